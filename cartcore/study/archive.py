@@ -3,9 +3,9 @@
 import hashlib
 import io
 import json
-import math
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +26,13 @@ from cartcore.study.edits import TRACING
 from cartcore.study.results import Result
 from cartcore.study.store import Key, Store, store_path
 from cartcore.study.study import REFERENCE, Study
+from cartcore.threads import thread_count
 
 SUFFIX = ".cartcore"
 FORMAT = 1
 MAX_JSON_BYTES = 50_000_000
 
+_ANATOMY = ("anatomy/bones", "anatomy/articular", "anatomy/fibula", "anatomy/network")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ArithmeticError)
 _WRONG_CONTENT = (LookupError, TypeError, ValueError, AttributeError)
 
@@ -38,8 +40,7 @@ _WRONG_CONTENT = (LookupError, TypeError, ValueError, AttributeError)
 def study_bytes(study: Study) -> bytes:
     """The image, bones, results, edits and reference. Nothing from a header that is free text."""
     series, edits = study.series, study.edits
-    whole = series.voxels.clip(0, 65535).astype("<u2")
-    arrays = {"voxels": whole if np.array_equal(whole, series.voxels) else series.voxels}
+    arrays = {"voxels": _compact(series.voxels)}
     arrays |= {f"results/{name}": study.automatic(name).labels for name in study.results}
     edited = {target: edits.slices(target) for target in edits.targets()}
     arrays |= {f"edits/{name}": np.stack(list(planes.values())) for name, planes in edited.items()}
@@ -90,6 +91,16 @@ def study_bytes(study: Study) -> bytes:
     return buffer.getvalue()
 
 
+def _compact(voxels: NDArray[np.float32]) -> NDArray[Any]:
+    """As 16-bit whole numbers, if that loses nothing."""
+    whole = np.empty(voxels.shape, "<u2")
+    for plane, image in zip(whole, voxels, strict=True):
+        plane[...] = image.clip(0, 65535)
+        if not np.array_equal(plane, image):
+            return voxels
+    return whole
+
+
 def open_study(source: Path | str | bytes, owner: str | None = None) -> Study:
     """Open a study file.
 
@@ -132,8 +143,14 @@ def _read_study(archive: zipfile.ZipFile) -> Study:
         raise InputError("This study file is of a newer format. Update CartCore to open it.")
     grid, source_grid = _read_grid(content["grid"]), content["source_grid"]
     header = content["series"]
+    names = [f"results/{find_method(name).name}" for name in content["results"]]
+    names += _ANATOMY if content["located"] else ()
+    with ThreadPoolExecutor(thread_count()) as pool:
+        image = pool.submit(_read_array, archive, "voxels", grid.shape, np.float32, "<u2", "<f4")
+        read = pool.map(lambda name: _read_labels(archive, name, grid.shape), names)
+        voxels, maps = image.result(), dict(zip(names, read, strict=True))
     series = Series(
-        _read_array(archive, "voxels", grid.shape, "<u2", "<f4").astype(np.float32),
+        voxels,
         grid,
         source_grid and _read_grid(source_grid),
         number=header["number"] and int(header["number"]),
@@ -148,14 +165,10 @@ def _read_study(archive: zipfile.ZipFile) -> Study:
     study = Study(series)
     study.model_hash = content["model_hash"]
     if content["located"]:
-        bones, articular, fibula, network = (
-            _read_labels(archive, f"anatomy/{name}", grid.shape)
-            for name in ("bones", "articular", "fibula", "network")
-        )
+        bones, articular, fibula, network = (maps[name] for name in _ANATOMY)
         study.located = Located(Anatomy(grid, bones, articular > 0, fibula > 0), network)
     for name, record in content["results"].items():
-        labels = _read_labels(archive, f"results/{find_method(name).name}", grid.shape)
-        study.results[name] = Result.from_record(name, labels, grid, record)
+        study.results[name] = Result.from_record(name, maps[f"results/{name}"], grid, record)
     _read_edits(archive, content, study)
     _read_reference(archive, content, study)
     return study
@@ -210,7 +223,7 @@ def _read_reference(archive: zipfile.ZipFile, content: dict[str, Any], study: St
 
 
 def _read_array(
-    archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], *types: str
+    archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], as_type: type, *types: str
 ) -> NDArray[Any]:
     """The header is checked before memory is taken, which `np.load` would not do."""
     with archive.open(f"{name}.npy") as entry:
@@ -218,11 +231,16 @@ def _read_array(
         stored_shape, by_columns, dtype = np.lib.format.read_array_header_1_0(entry)
         if stored_shape != shape or by_columns or dtype.str not in types:
             raise ValueError(f"{name} has another shape or type")
-        return np.frombuffer(entry.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+        # Slice by slice and in place, since whole copies would cost more than the unpacking.
+        array = np.empty(shape, as_type)
+        for plane in array:
+            packed = entry.read(plane.size * dtype.itemsize)
+            plane[...] = np.frombuffer(packed, dtype).reshape(plane.shape)
+        return array
 
 
 def _read_labels(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...]) -> Labels:
-    labels = _read_array(archive, name, shape, "|u1").copy()
+    labels = _read_array(archive, name, shape, np.uint8, "|u1")
     if labels.max() > max(Label):
         raise ValueError(f"{name} holds unknown labels")
     return labels

@@ -32,6 +32,7 @@ AS_PUBLISHED = {
     "darken_fluid": False,
     "bare_below": 0.0,
     "steady": False,
+    "starts": 1,
     "subpixel": False,
     "weigh_matches": False,
     "any_contrast": False,

@@ -17,6 +17,7 @@ from cartcore.segmentation import Cartilage, Labels
 
 _DEPTH_SHARES = np.linspace(0.15, 0.85, 6)
 _BARE_SMOOTHING_PIXELS = 3.0
+_BARE_FADE = 0.3  # of the threshold, so that a little noise cannot open a hole
 # Cartilage is darkest where it is thickest and bears weight.
 _SURELY_CARTILAGE_MM, _THICK_LENIENCE = (1.5, 2.5), 0.65
 
@@ -57,5 +58,5 @@ def _covered(window: Window, outline: Outline, bare_below: float) -> Curve:
         )
         brightest = ndimage.gaussian_filter1d(inside, _BARE_SMOOTHING_PIXELS).max(axis=0)
         lenience = np.interp(thickness * PIXEL_MM, _SURELY_CARTILAGE_MM, (1, _THICK_LENIENCE))
-        thickness[brightest < bare_below * lenience] = 0
+        thickness *= np.clip((brightest / (bare_below * lenience) - 1) / _BARE_FADE + 0.5, 0, 1)
     return np.r_[columns + 1j * (lower - thickness), (columns + 1j * lower)[::-1]]

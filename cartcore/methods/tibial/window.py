@@ -30,7 +30,7 @@ _DEEP_LEVELS = (0.8, 1.4)
 _LEVEL_PIXELS = 33
 _STEP_PIXELS = 3
 _FLUID_OVER_CARTILAGE = 1.15
-_FLUID_FALL = 5.0
+_FLUID_FALL = 2.5  # any steeper, and noise in bright cartilage folds into false edges
 _DARKENED_FLUID = 0.2
 
 
@@ -119,7 +119,7 @@ def _darken_fluid(image: Image, guide: Curve) -> Image:
     Cartilage itself brightens gradually, along the plate and away from the bone. Fluid is a step
     above what lies just under it.
     """
-    eased = ndimage.gaussian_filter(image, (0.5, 1))
+    eased = ndimage.gaussian_filter(image, (0.5, 2))
     columns = np.arange(image.shape[1])
     deep = columns + 1j * (rows_at(guide, columns) - _DEEP_LAYER_MM[:, None] / PIXEL_MM)
     along_plate = ndimage.median_filter(values_at(eased, deep).max(axis=0), _LEVEL_PIXELS)

@@ -56,6 +56,7 @@ VARIANTS = [
     Variant("bssm", "as shipped"),
     Variant("bssm", "box", region="box"),
     Variant("bssm", "band not narrowed at the rim", "region", replaced={"anatomy.regions.search._RIM_THICKNESS_MM": 99}),
+    Variant("bssm", "no taper towards the rim", "bssm", replaced={"methods.borders._RIM_SHARE": 3, "methods.borders._FULL_THICKNESS_AT_MM": 99}),
     Variant("bssm", "one brightness a cartilage", "strips", replaced={"methods.shading._SIGMAS_MM": ()}),
     Variant("bssm", "no smoothing", settings={"smoothing_mm": 0}),
     Variant("bssm", "no agreement between slices", settings={"slices_agree": False}),

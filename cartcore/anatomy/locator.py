@@ -1,5 +1,6 @@
 """Find the bones of a series with the U-Net, and refuse what is no knee."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,11 @@ import numpy as np
 from scipy import ndimage
 
 from cartcore.anatomy.bones import Anatomy
+from cartcore.anatomy.refinement import refine_borders
 from cartcore.errors import InputError
 from cartcore.network.layout import ARTICULAR_BIT, FIBULA
 from cartcore.network.model import load_model
-from cartcore.network.predict import find_joint, predict
+from cartcore.network.predict import Prediction, find_joint, predict
 from cartcore.progress import Progress, portion, silent
 from cartcore.segmentation import Cartilage, Labels, Mask
 from cartcore.series import Grid, Series
@@ -46,40 +48,63 @@ def locate(series: Series, progress: Progress = silent, model: Path | None = Non
     if found.upright < 0:
         raise InputError(NO_KNEE)
 
-    classes = found.codes & np.uint8(ARTICULAR_BIT - 1)
-    with ThreadPoolExecutor(thread_count()) as pool:
-        parts = list(pool.map(lambda cartilage: _tidied(classes, cartilage, grid), Cartilage))
-    tidy = parts[0] | parts[1] | parts[2]
-    holding = np.flatnonzero(parts[0].any(axis=(1, 2)))
+    located = tidied(found, grid)
+    holding = np.flatnonzero((located.anatomy.bones[found.box] == 1).any(axis=(1, 2)))
     if holding.size and np.ptp(holding) * grid.spacing_mm[0] > _WIDEST_KNEE_MM:
         raise InputError(
             "This series holds two knees, or its slice spacing is wrong. "
             "Save each knee's slices as a series of its own, or correct the spacing."
         )
+    labels, anatomy = located.network_labels, located.anatomy
+    # Fine-tuned weights draw borders where their user does, which the second network would undo.
+    if model is None:
+        refine_borders(series, anatomy, labels)
+    joint_labels = labels[found.box]
+    joint_labels[...] = _by_cartilage(_less_specks, joint_labels, grid)
+    anatomy.bones[found.box] = joint_labels * (joint_labels & 1)
+    anatomy.articular[found.box] &= anatomy.bones[found.box] > 0
+    return located
 
+
+def tidied(found: Prediction, grid: Grid) -> Located:
+    """The U-Net's labels on the whole grid, less the islands."""
+    classes = found.codes & np.uint8(ARTICULAR_BIT - 1)
+    tidy = _by_cartilage(_less_islands, classes, grid)
     labels, bones = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.uint8)
     articular, fibula = np.zeros(grid.shape, bool), np.zeros(grid.shape, bool)
     labels[found.box] = tidy
     bones[found.box] = tidy * (tidy & 1)
-    articular[found.box] = _to_the_surface(found.codes > ARTICULAR_BIT, grid) & (tidy & 1 > 0)
+    articular[found.box] = _to_the_surface(found.codes > ARTICULAR_BIT, grid)
     fibula[found.box] = classes == FIBULA
     return Located(Anatomy(grid, bones, articular, fibula), labels)
 
 
-def _tidied(classes: Labels, cartilage: Cartilage, grid: Grid) -> Labels:
-    """One bone with its cartilage, less the islands and specks."""
-    tidy = np.zeros_like(classes)
-    together = (classes == cartilage.bone_label) | (classes == cartilage.label)
-    if not together.any():
-        return tidy
-    rows, columns = (np.flatnonzero(together.any(axis=axes)) for axes in ((0, 2), (0, 1)))
-    box = np.s_[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+def _by_cartilage(
+    keep: Callable[[Labels, Cartilage, Grid], Mask], labels: Labels, grid: Grid
+) -> Labels:
+    """Apply a filter to each bone with its cartilage, within the box that holds the two."""
+
+    def one(cartilage: Cartilage) -> Labels:
+        own = labels * ((labels == cartilage.bone_label) | (labels == cartilage.label))
+        if own.any():
+            rows, columns = (np.flatnonzero(own.any(axis=axes)) for axes in ((0, 2), (0, 1)))
+            boxed = own[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            boxed *= keep(boxed, cartilage, grid)
+        return own
+
+    with ThreadPoolExecutor(thread_count()) as pool:
+        femoral, tibial, patellar = pool.map(one, Cartilage)
+    return femoral | tibial | patellar
+
+
+def _less_islands(own: Labels, cartilage: Cartilage, grid: Grid) -> Mask:
     # A few slices can cut one bone into pieces of like size, so the largest alone will not do.
-    kept = _large_pieces(together[box], share_of_largest=_LEAST_SHARE_OF_BONE)
-    plate = kept & (classes[box] == cartilage.label)
-    specks = plate & ~_large_pieces(plate, least_voxels=_LEAST_CARTILAGE_MM2 / grid.pixel_area_mm2)
-    tidy[box] = classes[box] * (kept & ~specks)
-    return tidy
+    return _large_pieces(own > 0, share_of_largest=_LEAST_SHARE_OF_BONE)
+
+
+def _less_specks(own: Labels, cartilage: Cartilage, grid: Grid) -> Mask:
+    plate = own == cartilage.label
+    return ~plate | _large_pieces(plate, least_voxels=_LEAST_CARTILAGE_MM2 / grid.pixel_area_mm2)
 
 
 def _large_pieces(mask: Mask, share_of_largest: float = 0, least_voxels: float = 0) -> Mask:

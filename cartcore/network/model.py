@@ -1,7 +1,9 @@
-"""The U-Net's weights on ONNX Runtime."""
+"""The two networks' weights on ONNX Runtime."""
 
+import hashlib
 import os
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +14,28 @@ from cartcore.errors import InputError
 from cartcore.network.layout import CLASSES, SIZE_MULTIPLE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("unet.onnx")
+"""In full precision, for fine-tuning. Its 8-bit copy is the one that runs."""
+FAST_WEIGHTS = Path(__file__).with_name("unet-int8.onnx")
+BORDER_WEIGHTS = Path(__file__).with_name("borders.onnx")
+
+
+def _session_of(weights: bytes, threads: int) -> Any:
+    # ONNX Runtime starts its usage reporting on import, unless told not to beforehand.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
 
 class Model:
-    """A loaded network. Each call takes one core, and several threads may call at once."""
+    """A loaded U-Net. Each call takes one core, and several threads may call at once."""
 
     def __init__(self, weights: bytes) -> None:
-        # ONNX Runtime starts its usage reporting on import, unless told not to beforehand.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        self._session: Any = onnxruntime.InferenceSession(
-            weights, options, providers=["CPUExecutionProvider"]
-        )
+        self._session = _session_of(weights, threads=1)
 
     def __call__(self, slices: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
         """From (5, rows, columns): the scores, and the log odds of an upright sagittal knee."""
@@ -36,8 +43,14 @@ class Model:
         return scores[0], float(upright[0])
 
 
+def model_hash(path: Path | None = None) -> str:
+    """SHA-256 of the weights that run: the given file, or else the two shipped networks."""
+    files = [path] if path else [FAST_WEIGHTS, BORDER_WEIGHTS]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
 def load_model(path: Path | None = None) -> Model:
-    path = path or SHIPPED_WEIGHTS
+    path = path or FAST_WEIGHTS
     if not path.is_file():
         raise InputError(f"There is no model file {path.name}. Make one with `cartcore train`.")
     return _load(path, path.stat().st_mtime_ns)
@@ -54,3 +67,9 @@ def _load(path: Path, modified_ns: int) -> Model:
             f"{path.name} is not a CartCore model. Make one with `cartcore train`."
         ) from error
     return model
+
+
+@cache
+def load_border_model() -> Callable[[dict[str, Any]], list[NDArray[np.float32]]]:
+    """From the fields of `Columns` to each column's two borders and its log odds of cartilage."""
+    return partial(_session_of(BORDER_WEIGHTS.read_bytes(), threads=1).run, None)

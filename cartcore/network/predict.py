@@ -42,18 +42,22 @@ class Prediction:
     upright: float
 
 
+def air_level(voxels: Floats) -> np.float32:
+    """The zero of every contrast that the networks have seen, whatever the file's offset."""
+    return np.float32(np.percentile(voxels[:, ::8, ::8], 0.2))
+
+
 def _run(
     series: Series, model: Model, window: Window, indices: Sequence[int]
 ) -> Iterator[tuple[Codes, float]]:
     voxels = series.voxels
-    # Air is the zero of every contrast that the network has seen, whatever the file's offset.
-    air = np.percentile(voxels[:, ::8, ::8], 0.2)
+    air = air_level(voxels)
     # The network is blind to scale; this only keeps its squares within float32.
     scale = np.float32(1 / max(float(voxels[:, ::8, ::8].max() - air), 1e-30))
 
     @lru_cache(maxsize=48)
     def cut(index: int) -> Floats:
-        return np.maximum(window.cut((voxels[index] - np.float32(air)) * scale), 0)
+        return np.maximum(window.cut((voxels[index] - air) * scale), 0)
 
     def one(index: int) -> tuple[Codes, float]:
         around = neighbour_indices(index, len(voxels), series.spacing_mm[0])

@@ -17,7 +17,7 @@ from cartcore.measure.areas import area_table, volume_table
 from cartcore.measure.quality import Flag, quality_flags
 from cartcore.methods.interface import Scene
 from cartcore.methods.registry import find_method
-from cartcore.network.model import SHIPPED_WEIGHTS
+from cartcore.network.model import model_hash
 from cartcore.progress import Progress, portion, silent
 from cartcore.segmentation import Labels, Mask, Segmentation
 from cartcore.series import Series, Side
@@ -29,7 +29,6 @@ from cartcore.study.results import (
     as_parameters,
     compute_result,
     digest_inputs,
-    file_hash,
     find_cartilage,
     require_region,
 )
@@ -88,7 +87,7 @@ class Study:
             if self.located is None:
                 started = time.perf_counter()
                 self.located = locate(self.series, progress, self.model)
-                self.model_hash = file_hash(self.model or SHIPPED_WEIGHTS)
+                self.model_hash = model_hash(self.model)
                 self.seconds["locate"] = time.perf_counter() - started
             return self.located
 

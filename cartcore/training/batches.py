@@ -8,12 +8,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from cartcore.network.layout import ARTICULAR_BIT, CLASSES, PIXEL_MM, neighbour_indices
-from cartcore.simulate.contrast import SEQUENCES, draw_contrast
-from cartcore.simulate.tissues import Tissue
+from cartcore.training.faults import Dice, degrade, draw_contrasts, fat_and_water, resample
 from cartcore.training.slabs import SLAB_PIXELS, SLAB_SLICES, UNLABELLED, Slab
 
 _CROP_SHARE = 0.8  # of the part of a slab that it is turned and shifted in
-_SEQUENCE_SHARES = (0.2, 0.24, 0.2, 0.05, 0.15, 0.11, 0.05)
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,9 @@ class Pool:
         self.is_knee = np.zeros(count, dtype=bool)
         self.odds = np.zeros(count)
         self.rng = np.random.default_rng(seed)
-        self.contrasts = self._contrast_table() if layers > 1 else torch.tensor([[[2.0], [0.0]]])
+        self.contrasts = (
+            draw_contrasts(self.rng, 20000) if layers > 1 else torch.tensor([[[2.0], [0.0]]])
+        )
         self.contrasts = self.contrasts.to(device) / 255
 
     def add(self, slab: Slab) -> None:
@@ -58,15 +58,6 @@ class Pool:
         odds = np.where((coarse > 0).mean(axis=(1, 2)) > 0.005, 1, 0.25)
         self.odds[start : start + SLAB_SLICES] = 0
         self.odds[held] = odds * (coarse != UNLABELLED).any(axis=(1, 2))
-
-    def _contrast_table(self) -> Tensor:
-        """(n, 2, tissue): the water and the fat signal, which a scanner shifts apart."""
-        names = self.rng.choice(SEQUENCES, 20000, p=_SEQUENCE_SHARES)
-        signals = np.stack([draw_contrast(self.rng, name) for name in names])
-        spread = self.rng.choice([0.05, 0.15, 0.4], (len(names), 1), p=[0.55, 0.35, 0.1])
-        signals *= np.exp(self.rng.normal(0, spread, signals.shape))
-        is_fat = np.isin(list(Tissue), [Tissue.FAT, Tissue.MARROW])
-        return torch.tensor(np.stack([signals * ~is_fat, signals * is_fat], axis=1))
 
     def draw(self, size: int, crop_px: int) -> Batch:
         chosen = self.rng.choice(len(self.odds), size, p=self.odds / self.odds.sum())
@@ -90,24 +81,18 @@ class Pool:
         signals = contrast[:, None].to(kind) @ part_of(self.layers, rows).flatten(3).to(kind)
         water, fat = signals.unflatten(3, (part_px, part_px)).float().unbind(2)
 
-        dice = _Dice(size, crop_px, self.device)
-        along_rows = dice.chance(0.5)
-        shift = (
-            torch.cat([along_rows, 1 - along_rows], dim=3) * dice.uniform(-1, 1) * dice.chance(0.6)
-        )
-        shift = shift * 0.9 / PIXEL_MM * 2 / part_px
-        image = _resample(water, grid) * dice.field(12, 0.08).exp()
-        image += _resample(fat, grid + shift) * (dice.field(4, 0.35) * dice.uniform(0, 1)).exp()
+        dice = Dice(size, crop_px, self.device)
+        image = fat_and_water(water, fat, grid, dice, 0.9 / (PIXEL_MM * part_px))
         in_view = _field_of_view(grid, dice)
 
         codes = part_of(self.truth[:, None], rows[:, :1])[:, 0]
         classes = torch.arange(CLASSES, dtype=torch.uint8, device=self.device)[None, :, None, None]
         maps = torch.cat([codes & (ARTICULAR_BIT - 1) == classes, codes >= ARTICULAR_BIT], dim=1)
-        truth = _resample((maps & (codes != UNLABELLED)).float(), grid)
+        truth = resample((maps & (codes != UNLABELLED)).float(), grid)
         weight = (
             truth[:, :CLASSES].sum(dim=1, keepdim=True) * in_view * upright[:, None, None, None]
         )
-        return Batch(_degrade(image, dice) * in_view, truth, weight, upright)
+        return Batch(degrade(image, dice, PIXEL_MM) * in_view, truth, weight, upright)
 
     def _placements(self, turned: np.ndarray) -> Tensor:
         """Where each crop lies in its slab. Turned ones are mirrored or on their side."""
@@ -122,65 +107,10 @@ class Pool:
         return torch.as_tensor(np.concatenate([matrix, offset], axis=2)).float().to(self.device)
 
 
-@dataclass(frozen=True)
-class _Dice:
-    """Random numbers, one for each image of a batch."""
-
-    size: int
-    crop_px: int
-    device: torch.device
-
-    def uniform(self, low: float, high: float) -> Tensor:
-        return torch.empty(self.size, 1, 1, 1, device=self.device).uniform_(low, high)
-
-    def chance(self, probability: float) -> Tensor:
-        return (self.uniform(0, 1) < probability).float()
-
-    def field(self, knots: int, spread: float) -> Tensor:
-        values = spread * torch.randn(self.size, 1, knots, knots, device=self.device)
-        return functional.interpolate(values, self.crop_px, mode="bicubic", align_corners=True)
-
-
-def _resample(maps: Tensor, grid: Tensor) -> Tensor:
-    return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)
-
-
-def _field_of_view(grid: Tensor, dice: _Dice) -> Tensor:
+def _field_of_view(grid: Tensor, dice: Dice) -> Tensor:
     """1 inside the slab, and for some images inside a tighter rectangle as well."""
     across = torch.linspace(-1, 1, dice.crop_px, device=dice.device)
     inside = (grid.abs().amax(dim=3) < 1)[:, None]
     for axis in (across, -across, across[:, None], -across[:, None]):
         inside = inside & (axis < 1.01 - dice.chance(0.1) * dice.uniform(0, 0.6))
     return inside.float()
-
-
-def _degrade(image: Tensor, dice: _Dice) -> Tensor:
-    """Shading, ghosts, noise, a limited and filtered k-space, clipping and gamma."""
-    shading = (dice.field(2, 0.6) + dice.field(4, 0.25)) * dice.uniform(0, 1)
-    gains = 1 + 0.04 * torch.randn(dice.size, 5, 1, 1, device=dice.device) * dice.chance(0.3)
-    image = image * shading.exp() * gains
-    ghost = image.roll(int(torch.randint(12, 90, ())), dims=int(torch.randint(2, 4, ())))
-    image = image + ghost * dice.uniform(-0.12, 0.12) * dice.chance(0.2)
-
-    cycles_per_mm = torch.fft.fftfreq(dice.crop_px, PIXEL_MM, device=dice.device)
-    resolution_mm, blur_mm = 0.3 + 0.6 * dice.uniform(0, 1) ** 2, 0.6 * dice.uniform(0, 1) ** 2.5
-    window, softness = torch.ones((), device=dice.device), torch.ones((), device=dice.device)
-    for axis in (cycles_per_mm, cycles_per_mm[:, None]):
-        edge = 0.5 / (resolution_mm * dice.uniform(0.85, 1.25))
-        window = window * torch.sigmoid((edge - axis.abs()) / (0.12 * edge))
-        softness = softness * torch.exp(
-            -2 * (torch.pi * axis * blur_mm * dice.uniform(0.6, 1.3)) ** 2
-        )
-    radius = torch.hypot(cycles_per_mm, cycles_per_mm[:, None])
-    window = window * (1 + radius.clamp(max=0.6) * dice.uniform(0, 1.5) * dice.chance(0.4))
-    noise = torch.randn(image.shape, dtype=torch.complex64, device=dice.device)
-    level = 0.015 + 0.22 * dice.uniform(0, 1) ** 2
-    level = level * dice.crop_px / (window * window).mean(dim=(2, 3), keepdim=True).sqrt()
-    image = torch.fft.ifft2((torch.fft.fft2(image) * softness + noise * level) * window).abs()
-
-    typical = (image * image).mean(dim=(1, 2, 3), keepdim=True).sqrt()
-    ceiling = dice.uniform(1.5, 3) + 100 * dice.chance(0.75)
-    floor = dice.uniform(-0.1, 0.15) * dice.chance(0.3)
-    return (torch.minimum(image / typical, ceiling) - floor).clamp(min=0) ** dice.uniform(
-        -0.25, 0.25
-    ).exp()

@@ -12,21 +12,14 @@ import typer
 from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset
 
-from cartcore.simulate.atlas import AtlasLabels, skeleton_from_labels
-from cartcore.simulate.skeleton import BoneShape, Skeleton
+from cartcore.simulate.skeleton import Skeleton
 from cartcore.simulate.tissues import Tissue
 from cartcore.threads import thread_count
+from cartcore.training.atlases import ANATOMY_HELP, atlas_skeletons
 from cartcore.training.batches import Pool
 from cartcore.training.fitting import best_device, fit
-from cartcore.training.slabs import Slab, simulate_slabs
+from cartcore.training.slabs import UNET_STREAM, Slab, simulate_slabs
 from cartcore.training.unet import UNet, to_onnx
-
-_ATLASES = {
-    "spl_atlas.nrrd": AtlasLabels(95, 96, 98, 83, 85, 84, 86),
-    "pymskt_knee.nrrd": AtlasLabels(5, 6, 7, 1, 2, 3, 4),
-}
-# `simulate_knee` seeds its generators with [seed, 0 to 2], so no training knee is a scored one.
-_TRAINING_STREAM = 7
 
 
 class _Knees(Dataset[list[Slab]]):
@@ -38,31 +31,11 @@ class _Knees(Dataset[list[Slab]]):
 
     def __getitem__(self, index: int) -> list[Any]:
         with threadpool_limits(1):
-            slabs = simulate_slabs([self.seed, _TRAINING_STREAM, index], self.atlases)
+            slabs = simulate_slabs([self.seed, UNET_STREAM, index], self.atlases)
         # Tensors cross between processes in shared memory; arrays would be copied.
         return [
             (torch.from_numpy(slab.layers), replace(slab, layers=slab.truth[:0])) for slab in slabs
         ]
-
-
-def atlas_skeletons(anatomy: Path, work: Path) -> list[Skeleton]:
-    """The two public label maps in the model's frame, kept in `work` for later runs."""
-    kept = work / "skeletons.npz"
-    if not kept.exists():
-        import SimpleITK
-
-        found = []
-        for name, numbers in _ATLASES.items():
-            image = SimpleITK.DICOMOrient(SimpleITK.ReadImage(anatomy / name), "PIR")
-            skeleton = skeleton_from_labels(
-                SimpleITK.GetArrayFromImage(image), image.GetSpacing()[::-1], numbers
-            )
-            found.append([(bone.level, bone.cover_mm.clip(-20, 20)) for bone in skeleton])
-        np.savez_compressed(kept, fields=np.rint(np.array(found) * 32).astype(np.int16))
-    return [
-        (BoneShape(*femur), BoneShape(*tibia), BoneShape(*patella))
-        for femur, tibia, patella in np.load(kept)["fields"].astype(np.float32) / 32
-    ]
 
 
 def _slab_stream(knees: _Knees) -> Iterator[Slab]:
@@ -73,7 +46,7 @@ def _slab_stream(knees: _Knees) -> Iterator[Slab]:
 
 
 def pretrain(
-    anatomy: Annotated[Path, typer.Option(help="The folder with the two public label maps.")],
+    anatomy: Annotated[Path, typer.Option(help=ANATOMY_HELP)],
     work: Annotated[Path, typer.Option(help="Gets unet.onnx and checkpoint.npz.")],
     steps: int = 20000,
     knees: Annotated[int, typer.Option(help="How many knees to generate along the way.")] = 600,

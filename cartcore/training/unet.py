@@ -1,8 +1,6 @@
 """The U-Net in torch, and its passage to and from ONNX."""
 
 import copy
-import io
-import warnings
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cartcore.network.layout import CLASSES
+from cartcore.training.export import exported
 
 _WIDTHS = (32, 48, 80, 112, 160)
 
@@ -93,20 +92,11 @@ class UNet(nn.Module):
 
 
 def to_onnx(network: UNet) -> bytes:
-    buffer = io.BytesIO()
     size = {2: "rows", 3: "columns"}
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            network.folded(),
-            (torch.ones(1, 5, 64, 64),),
-            buffer,  # type: ignore[arg-type]
-            input_names=["slices"],
-            output_names=["scores", "upright"],
-            dynamic_axes={"slices": size, "scores": size},
-            opset_version=17,
-            dynamo=False,
-        )
-    return buffer.getvalue()
+    inputs = {"slices": torch.ones(1, 5, 64, 64)}
+    return exported(
+        network.folded(), inputs, ["scores", "upright"], {"slices": size, "scores": size}
+    )
 
 
 def from_onnx(path: Path) -> UNet:

@@ -36,11 +36,16 @@ def search_region(anatomy: Anatomy, kind: str = "band") -> SearchRegion:
     if kind == "box":
         boxes = [box for surface in surfaces for box in _boxes(surface)]
         return _assemble(kind, anatomy.grid, boxes, 0.0, INSIDE_BONE_MM + _BOX_SURFACE_DEPTH_MM)
-    bands = [(each, each.points_mm - INSIDE_BONE_MM * each.normals) for each in surfaces]
-    band = _assemble(
-        kind, anatomy.grid, bands, INSIDE_BONE_MM - _BONE_DOUBT_MM, INSIDE_BONE_MM + _DARK_LAYER_MM
-    )
+    band = band_along(surfaces, anatomy.grid)
     return replace(band, facing_bone_mm=_facing_bone_mm(band, anatomy))
+
+
+def band_along(surfaces: list[JointSurface], grid: Grid) -> SearchRegion:
+    """Columns along the normals of these surfaces."""
+    bands = [(each, each.points_mm - INSIDE_BONE_MM * each.normals) for each in surfaces]
+    return _assemble(
+        "band", grid, bands, INSIDE_BONE_MM - _BONE_DOUBT_MM, INSIDE_BONE_MM + _DARK_LAYER_MM
+    )
 
 
 def _assemble(
@@ -99,17 +104,8 @@ def _boxes(surface: JointSurface) -> Iterator[tuple[JointSurface, Vectors]]:
 
 def _facing_bone_mm(band: SearchRegion, anatomy: Anatomy) -> Depths:
     """How far along each column another bone starts, looking somewhat past the column's end."""
-    facing_mm = np.full(len(band), np.inf)
-    pixel_mm = np.array(anatomy.grid.spacing_mm[1:])
-    starts, directions = (
-        np.array(each.T, dtype=np.float32, order="C")
-        for each in (band.starts_mm / pixel_mm + 0.5, band.directions / pixel_mm)
-    )
-    _, height, width = anatomy.grid.shape
-    bones, slice_starts = anatomy.bones.ravel(), band.slice_indices * height * width
-    own = (band.labels - 1).astype(np.uint8)
-    for depth_mm in np.arange(band.depths_mm[-1] + 1, INSIDE_BONE_MM, -DEPTH_STEP_MM):
-        rows, columns = (starts + float(depth_mm) * directions).astype(np.intp)
-        met = bones[slice_starts + rows.clip(0, height - 1) * width + columns.clip(0, width - 1)]
-        facing_mm[(met != 0) & (met != own)] = depth_mm - DEPTH_STEP_MM / 2
-    return facing_mm
+    depths_mm = np.arange(INSIDE_BONE_MM, band.depths_mm[-1] + 1, DEPTH_STEP_MM) + DEPTH_STEP_MM
+    met = band.look_up(anatomy.bones, depths_mm)
+    is_other = (met != 0) & (met != (band.labels - 1).astype(np.uint8)[:, None])
+    first_mm = depths_mm[is_other.argmax(axis=1)] - DEPTH_STEP_MM / 2
+    return np.where(is_other.any(axis=1), first_mm, np.inf)

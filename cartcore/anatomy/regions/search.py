@@ -12,7 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from cartcore.anatomy.regions.surface import POINT_STEP_MM, Vectors
-from cartcore.segmentation import Cartilage
+from cartcore.segmentation import Cartilage, Labels
 from cartcore.series import Grid
 
 COLUMN_STEP_MM = POINT_STEP_MM
@@ -180,6 +180,14 @@ class SearchRegion:
         _sample(volume, self.slice_indices, starts, steps, profiles)
         return profiles
 
+    def look_up(self, labels: Labels, depths_mm: NDArray[np.float64]) -> Labels:
+        """Shape (columns, depths): the nearest pixel's label at these depths of every column."""
+        pixel_mm = np.array(self.grid.spacing_mm[1:])
+        labels = np.ascontiguousarray(labels).view()
+        labels.flags.writeable = False
+        starts, directions = self.starts_mm / pixel_mm, self.directions / pixel_mm
+        return _look_up(labels, self.slice_indices, starts, directions, depths_mm)
+
 
 @njit(cache=True, nogil=True)
 def _match(
@@ -221,3 +229,21 @@ def _sample(
             upper = volume[z, y, x] * (1 - right) + volume[z, y, x + 1] * right
             lower = volume[z, y + 1, x] * (1 - right) + volume[z, y + 1, x + 1] * right
             profiles[line, depth] = upper * (1 - down) + lower * down
+
+
+@njit(cache=True, nogil=True)
+def _look_up(
+    labels: Labels,
+    slice_indices: Indices,
+    starts: Vectors,
+    directions: Vectors,
+    depths_mm: NDArray[np.float64],
+) -> Labels:
+    found = np.empty((len(starts), len(depths_mm)), dtype=np.uint8)
+    for line in range(len(starts)):
+        for depth in range(len(depths_mm)):
+            y = int(starts[line, 0] + 0.5 + depths_mm[depth] * directions[line, 0])
+            x = int(starts[line, 1] + 0.5 + depths_mm[depth] * directions[line, 1])
+            y, x = min(max(y, 0), labels.shape[1] - 1), min(max(x, 0), labels.shape[2] - 1)
+            found[line, depth] = labels[slice_indices[line], y, x]
+    return found

@@ -42,8 +42,8 @@ class JointSurface:
     normals: Vectors
 
 
-def joint_surfaces(anatomy: Anatomy) -> list[JointSurface]:
-    """Every stretch of joint surface, by slice and then by cartilage."""
+def joint_surfaces(anatomy: Anatomy, trim_mm: float = _OVERHANG_MM) -> list[JointSurface]:
+    """Every stretch of joint surface, less `trim_mm` at its ends, by slice and cartilage."""
     pixel_mm = np.array(anatomy.grid.spacing_mm[1:])
     margin = np.ceil(_CROP_MARGIN_MM / pixel_mm).astype(int)
     surfaces = []
@@ -66,7 +66,7 @@ def joint_surfaces(anatomy: Anatomy) -> list[JointSurface]:
                 )
                 surfaces += [
                     JointSurface(index, cartilage, points[kept], normals[kept])
-                    for kept in _stretches(on_joint)
+                    for kept in _stretches(on_joint, trim_mm)
                 ]
     return surfaces
 
@@ -161,10 +161,10 @@ def _on_joint(
     return found & ((points > 0) & (points < last)).all(axis=1)
 
 
-def _stretches(on_joint: Mask) -> Iterator[NDArray[np.intp]]:
+def _stretches(on_joint: Mask, trim_mm: float) -> Iterator[NDArray[np.intp]]:
     """The unbroken runs of a closed outline's points that face the joint."""
     order = (np.arange(len(on_joint)) + on_joint.argmin()) % len(on_joint)
-    overhang = 0 if on_joint.all() else round(_OVERHANG_MM / POINT_STEP_MM)
+    overhang = 0 if on_joint.all() else round(trim_mm / POINT_STEP_MM)
     for first, stop in true_runs(on_joint[order]):
         if (stop - first - 2 * overhang) * POINT_STEP_MM >= _SHORTEST_MM:
             yield order[first + overhang : stop - overhang]

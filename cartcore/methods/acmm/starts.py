@@ -18,7 +18,9 @@ from cartcore.methods.strips import Profiles, on_slice, region_of
 from cartcore.segmentation import Cartilage
 
 _STEEPEST_SLOPE = 1.0
-"""In contrasts per millimetre: an edge this sharp stops the balloon."""
+"""In contrasts per millimetre: an edge this sharp would stop the balloon."""
+_MOST_BRAKING = 0.8
+"""Under 1, so that a snake can leave an edge that the classifier was taught is no border."""
 _ROUGH_STEP_MM = 0.15
 _ROUGH_ROUNDS, _ROUGH_ITERATIONS = 4, 6
 
@@ -43,7 +45,7 @@ def snakes(scene: Scene, parameters: AcmmParameters, probabilities: Profiles) ->
     """Every snake of the wanted slices. A drawing replaces the pieces of BSSM's that it touches."""
     region, detection = region_of(scene), detection_of(scene)
     slopes = np.abs(np.gradient(detection.profiles, DEPTH_STEP_MM, axis=1))
-    gradients = np.minimum(slopes / _STEEPEST_SLOPE, 1)
+    gradients = np.minimum(slopes / _STEEPEST_SLOPE, _MOST_BRAKING)
     borders = detection.borders
     for strip in wanted_strips(scene, region):
         terrain = Terrain(

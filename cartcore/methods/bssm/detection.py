@@ -7,24 +7,18 @@ from numpy.typing import NDArray
 
 from cartcore.anatomy.regions import SearchRegion
 from cartcore.anatomy.regions.search import Depths, Indices
-from cartcore.methods.borders import Borders, starting_columns
+from cartcore.anatomy.regions.smoothing import local_mean, smooth_across, smooth_along
+from cartcore.methods.borders import Borders, starting_columns, taper_mm
 from cartcore.methods.bssm.candidates import Evidence, unblurred
 from cartcore.methods.bssm.edges import find_edges, otsu_thresholds
 from cartcore.methods.bssm.parameters import BssmParameters
 from cartcore.methods.bssm.scan import Source, follow_border
-from cartcore.methods.strips import (
-    Profiles,
-    Strips,
-    at_depth,
-    local_mean,
-    smooth_across,
-    smooth_along,
-)
+from cartcore.methods.strips import Profiles, Strips, at_depth
 from cartcore.segmentation import Mask
 
 _DARKEST_DEEP_LAYER = 0.3
 _LEAST_INNER_SUPPORT = 0.1
-_LAYER_BLUR_MM = 0.45
+_LAYER_BLUR_MM = 0.3
 _CONTACT_GAP_MM = 5.0
 """Between bones closer than this the cartilages are taken to touch, until an edge says more."""
 _USUAL_THICKNESS_MM = 2.0
@@ -68,6 +62,7 @@ def detect(strips: Strips, parameters: BssmParameters) -> Detection:
     thickness_mm = np.minimum(thickness_mm, region.thickest_mm)
     smoothing = parameters.smoothing_mm, parameters.smoothing_mm * parameters.slices_agree
     thickness_mm = unblurred(local_mean(region, thickness_mm, present, *smoothing), _LAYER_BLUR_MM)
+    thickness_mm = np.minimum(thickness_mm, taper_mm(region, thickness_mm, present))
     outer_mm = np.minimum(inner_mm + thickness_mm, region.facing_bone_mm)
     borders = Borders(inner_mm, outer_mm, present & (outer_mm > inner_mm))
     return Detection(borders, sources, profiles, thresholds, scans)

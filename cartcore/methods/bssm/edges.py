@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from cartcore.anatomy.regions import SearchRegion
 from cartcore.anatomy.regions.search import DEPTH_STEP_MM
-from cartcore.methods.strips import Profiles, smooth_along
+from cartcore.anatomy.regions.smoothing import smooth_along
+from cartcore.methods.strips import Profiles
 
 OPERATORS = ("sobel", "prewitt", "roberts", "laplacian", "zero-crossing")
 _ZERO_CROSSING_SIGMA_MM = 0.35

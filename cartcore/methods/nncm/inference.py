@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from cartcore.anatomy.regions.search import INSIDE_BONE_MM, Indices, SearchRegion
-from cartcore.methods.borders import Borders
+from cartcore.anatomy.regions.search import INSIDE_BONE_MM, Depths, Indices, SearchRegion
+from cartcore.anatomy.regions.smoothing import smooth_across, smooth_along
+from cartcore.methods.borders import Borders, taper_mm
 from cartcore.methods.nncm.patches import Patches
 from cartcore.methods.nncm.perceptron import Floats, forward
 from cartcore.methods.nncm.scan import scan_probabilities
-from cartcore.methods.strips import Profiles, smooth_across, smooth_along
+from cartcore.methods.strips import Profiles
 from cartcore.segmentation import Mask
 from cartcore.threads import thread_count
 
@@ -26,10 +27,13 @@ def classify(region: SearchRegion, patches: Patches, weights: Floats) -> Profile
     is_even = region.place_in_strip % 2 == 0
     even, odd = np.flatnonzero(is_even), np.flatnonzero(~is_even)
     outputs = _outputs(region, patches, weights, even)
-    outputs[even] *= _room(region, even)
+    outputs[even] *= _room(region, INSIDE_BONE_MM + region.thickest_mm[even])
     after = region.along(1)[odd]
     outputs[odd] = (outputs[odd - 1] + outputs[after - (after == odd)]) / 2
-    return smooth_across(region, smooth_along(region, outputs, _SMOOTHING_MM), _SMOOTHING_MM)
+    outputs = smooth_across(region, smooth_along(region, outputs, _SMOOTHING_MM), _SMOOTHING_MM)
+    found = scan_probabilities(region, outputs, 0.5)
+    last_mm = found.inner_mm + taper_mm(region, found.thickness_mm, found.present)
+    return np.minimum(outputs, _room(region, np.where(found.present, last_mm, np.inf)))
 
 
 def calibrated(region: SearchRegion, outputs: Profiles, taught: Borders, trusted: Mask) -> Profiles:
@@ -48,10 +52,10 @@ def calibrated(region: SearchRegion, outputs: Profiles, taught: Borders, trusted
     return in_favour / (in_favour + (1 - outputs) * midpoints)
 
 
-def _room(region: SearchRegion, columns: Indices) -> Profiles:
-    """1 within the search region and 0 past its outer side, which draws in towards the rim."""
-    last_mm = INSIDE_BONE_MM + region.thickest_mm[columns, None]
-    return np.clip(0.5 + 2 * (last_mm - region.depths_mm), 0, 1).astype(np.float32)
+def _room(region: SearchRegion, last_mm: Depths) -> Profiles:
+    """1 up to the given depth of each column, and 0 past it."""
+    past_mm = np.subtract(region.depths_mm, last_mm[:, None], dtype=np.float32)
+    return np.clip(0.5 - 2 * past_mm, 0, 1)
 
 
 def _outputs(region: SearchRegion, patches: Patches, weights: Floats, columns: Indices) -> Profiles:

@@ -8,9 +8,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 from cartcore.anatomy.regions.search import DEPTH_STEP_MM, Indices, SearchRegion
+from cartcore.anatomy.regions.smoothing import smooth_across
 from cartcore.methods.borders import Borders
 from cartcore.methods.nncm.perceptron import INPUTS, PATCH_SIDE
-from cartcore.methods.strips import Profiles, Strips, smooth_across
+from cartcore.methods.strips import Profiles, Strips
 from cartcore.segmentation import Mask
 
 _ROWS_MM = (-4.5, -2.75, -1.5, -0.5, 0.0, 0.5, 1.0, 1.75, 3.0)

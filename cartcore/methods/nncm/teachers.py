@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from cartcore.anatomy.regions.smoothing import smooth_along
 from cartcore.errors import InputError
 from cartcore.methods.borders import Borders
 from cartcore.methods.bssm import detection_of
 from cartcore.methods.bssm.scan import Source
 from cartcore.methods.interface import Scene
 from cartcore.methods.nncm.scan import scan_probabilities
-from cartcore.methods.strips import region_of, smooth_along
+from cartcore.methods.strips import region_of
 from cartcore.segmentation import Mask
 
 Lesson = tuple[Borders, Mask]

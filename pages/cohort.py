@@ -48,6 +48,8 @@ if run.methods:
         "Agreement": cohort.show_agreement,
         "Change by visit": cohort.show_change,
     }
+with choices:
+    cohort.show_simulated_badge(run)
 cohort.show_counts(run, method)
 left, right = st.columns([2, 1], gap="medium")
 for tab, show in zip(

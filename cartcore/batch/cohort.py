@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,9 +20,10 @@ from cartcore.study.job import Job
 from cartcore.threads import thread_count
 
 _TABLE_EVERY_SECONDS = 30
+_LONGEST_LIMIT_MINUTES = 1440
 _DIED = (
-    "Its worker died twice while working on it, as when memory runs out. "
-    "Try it alone with `cartcore segment`, or use fewer --jobs."
+    "Its worker died twice while working on it, as when memory runs out or a knee takes over "
+    "{:g} minutes. Try it alone with `cartcore segment`, use fewer --jobs, or raise --time-limit."
 )
 
 
@@ -49,14 +51,20 @@ def run_cohort(
     jobs: int | None = None,
     scheduler: str | None = None,
     report: Callable[[Status], None] = lambda status: None,
+    limit_minutes: float = 30,
 ) -> Status:
     """Segment the knees of a folder tree or a manifest, on `jobs` processes or a Dask scheduler.
 
     `report` is called at the start and after each knee. Knees that failed before are tried again.
+    A knee that takes over `limit_minutes` counts as one that killed its worker.
     """
     out, job = Path(out).resolve(), _with_absolute_paths(job or Job())
     if jobs is not None and jobs < 1:
         raise InputError("--jobs must be at least 1.")
+    if not 0 < limit_minutes <= _LONGEST_LIMIT_MINUTES:
+        raise InputError(
+            f"--time-limit must be over 0 and at most {_LONGEST_LIMIT_MINUTES} minutes."
+        )
     listing = find_knees(Path(source))
     tasks = make_tasks(listing.knees, job, out)
     if out == Path(source).resolve() or any(map(_writes_into_its_scan, tasks)):
@@ -74,7 +82,8 @@ def run_cohort(
         status = Status(len(tasks), len(tasks) - len(pending), listing.label_maps)
         report(status)
         started = tabled = time.monotonic()
-        with closing(_outcomes(pending, jobs or thread_count(), scheduler)) as outcomes:
+        outcomes = _outcomes(pending, jobs or thread_count(), scheduler, limit_minutes)
+        with closing(outcomes):
             for task, record in outcomes:
                 write_record(task, record)
                 if record["reason"]:
@@ -92,14 +101,15 @@ def run_cohort(
 
 
 def _outcomes(
-    tasks: list[Task], jobs: int, scheduler: str | None
+    tasks: list[Task], jobs: int, scheduler: str | None, limit_minutes: float
 ) -> Generator[tuple[Task, Record], None, None]:
     """A knee whose worker died is tried once more, alone, since it may not have been the cause."""
+    work = partial(process, limit_minutes=limit_minutes)
 
     def attempt(some: list[Task]) -> Generator[tuple[Task, Record | None], None, None]:
         if scheduler:
-            return run_on_cluster(process, some, scheduler)
-        return run_locally(process, some, jobs)
+            return run_on_cluster(work, some, scheduler)
+        return run_locally(work, some, jobs)
 
     suspects = []
     if tasks:
@@ -111,7 +121,7 @@ def _outcomes(
                     yield task, record
     for suspect in suspects:
         [(_, record)] = attempt([suspect])
-        yield suspect, record or {"reason": _DIED}
+        yield suspect, record or {"reason": _DIED.format(limit_minutes)}
 
 
 def _writes_into_its_scan(task: Task) -> bool:

@@ -1,9 +1,12 @@
 """The work on one knee of a cohort, and the record that says it is done."""
 
+import faulthandler
 import glob
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +20,7 @@ from cartcore.errors import InputError
 from cartcore.io.atomic import write_file
 from cartcore.measure.agreement import Comparison
 from cartcore.measure.areas import volume_mm3
-from cartcore.network.model import SHIPPED_WEIGHTS
+from cartcore.network.model import model_hash
 from cartcore.segmentation import Cartilage
 from cartcore.study import Study
 from cartcore.study.job import SHARED_OWNER, Job
@@ -26,6 +29,7 @@ from cartcore.study.results import file_hash
 from cartcore.study.store import Store, store_path
 
 KNEE_FILE = "knee.json"
+SIMULATED_NOTE = "This knee is simulated."
 
 Record = dict[str, Any]
 
@@ -41,11 +45,11 @@ class Task:
 
 
 def make_tasks(knees: list[Knee], job: Job, out: Path) -> list[Task]:
-    models = [Path(path) for path in (job.model or SHIPPED_WEIGHTS, job.shape_model) if path]
     common = [
         __version__,
         asdict(job) | {"parameters": job.all_parameters()},
-        *map(file_hash, models),
+        model_hash(Path(job.model) if job.model else None),
+        job.shape_model and file_hash(Path(job.shape_model)),
     ]
     tasks = []
     for knee in knees:
@@ -85,15 +89,16 @@ def is_done(task: Task) -> bool:
     return all((task.folder / name).is_file() for name in record["files"])
 
 
-def process(task: Task) -> Record:
+def process(task: Task, limit_minutes: float) -> Record:
     """Segment one knee on one thread, write its files, and return its record.
 
+    Past the time limit the worker ends itself, which nothing else can do to a hang in C code.
     The caller saves the record, since a network file system may show it a worker's files late.
     """
     os.environ["CARTCORE_THREADS"] = "1"
     knee = task.knee
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(1), _ending_after(limit_minutes):
             study = task.job.run(knee.paths, knee.reference, knee.side, edits_folder=task.folder)
             return write_knee(task, study)
     except InputError as refusal:
@@ -105,6 +110,16 @@ def process(task: Task) -> Record:
         return {"reason": f"CartCore failed with {kind}. `cartcore segment` shows where."}
 
 
+@contextmanager
+def _ending_after(minutes: float) -> Iterator[None]:
+    with Path(os.devnull).open("w") as nowhere:
+        faulthandler.dump_traceback_later(60 * minutes, file=nowhere, exit=True)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+
 def write_knee(task: Task, study: Study) -> Record:
     files = output_files(study, task.job.formats, {THUMBNAIL_FILE: thumbnail_png(study)})
     against = {each.result.name: each for each in comparisons(study)}
@@ -112,7 +127,7 @@ def write_knee(task: Task, study: Study) -> Record:
         "reason": "",
         "side": study.side,
         "flags": [flag.message for flag in study.flags()],
-        "notes": study.series.notes,
+        "notes": [*study.series.notes, *[SIMULATED_NOTE] * study.series.simulated],
         "rows": [
             _row(study, method, cartilage, against, "morphometry" in task.job.formats)
             for method in study.results

@@ -29,6 +29,9 @@ def batch(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler instead.")
     ] = None,
+    time_limit: Annotated[
+        float, Option(metavar="MINUTES", help="Give up on a knee that takes longer.")
+    ] = 30,
     series: given.SeriesNumber = None,
     echo: given.Echo = None,
     spacing: given.SpacingText = None,
@@ -60,7 +63,9 @@ def batch(
     )
     if "dicom-seg" in job.formats:
         note(DICOM_SEG_WARNING)
-    status = run_cohort(source, out, job, jobs, scheduler, _report)
+    if scheduler:
+        note("The run waits whenever the scheduler has no workers.")
+    status = run_cohort(source, out, job, jobs, scheduler, _report, time_limit)
     failed = len(status.failures)
     say(f"{status.total - failed} of {status.total} knees are in {table_path(out)}")
     if failed:

@@ -42,6 +42,10 @@ class Stack:
         """Where the pixels of a (fractional) slice lie in the model: (3, rows, columns)."""
         indices = np.indices((1, *self.grid.shape[1:]), dtype=np.float32)[:, 0]
         indices[0] = slice_position
+        return self.in_model_mm(indices)
+
+    def in_model_mm(self, indices: Field) -> Field:
+        """Where (3, ...) fractional voxel indices lie in the model."""
         to_model = self.matrix * self.grid.spacing_mm
         offset_mm = self.centre_mm - to_model @ ((np.array(self.grid.shape) - 1) / 2)
         points = fields.transform(to_model, offset_mm, indices)

@@ -10,6 +10,7 @@ import pandas as pd
 import streamlit as st
 
 from cartcore.batch import read_cohort, table_path, thumbnail_path
+from cartcore.batch.task import SIMULATED_NOTE
 from cartcore.io.tables import csv_bytes
 from cartcore.measure import cohort
 from cartcore.methods.titles import title_of
@@ -62,6 +63,15 @@ def open_cohort(folder: Path) -> OpenCohort:
     opened.refresh()
     st.session_state["cohort"] = opened
     return opened
+
+
+def _simulated_knees(table: pd.DataFrame) -> int:
+    return int(table["knee"][table["notes"].str.contains(SIMULATED_NOTE, regex=False)].nunique())
+
+
+def show_simulated_badge(run: OpenCohort) -> None:
+    if count := run.worked_out(_simulated_knees):
+        st.badge(f"Simulated knees: {count:,}", icon=":material/science:", color="violet")
 
 
 def show_counts(run: OpenCohort, method: str) -> None:

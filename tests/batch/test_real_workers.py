@@ -75,6 +75,13 @@ def test_a_killed_run_resumes_without_redoing_or_duplicating(resumed):
     assert rows_by_knee == {f"s{number}": 3 for number in range(KNEES)} | {"torn": 1}
 
 
+def test_a_knee_past_the_time_limit_is_recorded_as_failed(tree, tmp_path):
+    (tmp_path / "one.csv").write_text(f"subject,path\ns0,{tree / 's0.nii.gz'}\n")
+    status = run_cohort(tmp_path / "one.csv", tmp_path / "out", Job(("unet",)), limit_minutes=1e-4)
+    assert "over 0.0001 minutes" in status.failures["s0"]
+    assert read_cohort(tmp_path / "out").status.tolist() == ["failed"]
+
+
 def test_dask_gives_the_same_table_though_a_worker_is_killed(tree, resumed, tmp_path):
     killed = []
 

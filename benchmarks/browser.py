@@ -10,11 +10,15 @@ import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from playwright.sync_api import sync_playwright
 
+from cartcore.batch.table import COLUMNS, table_path
+from cartcore.batch.task import SIMULATED_NOTE
 from cartcore.resources import SAMPLE_SCAN
 from tests.browser.driver import Server, Tab, launch_chromium
 
@@ -40,6 +44,23 @@ _WATCH = """condition => {
 }"""
 _DRAWN = "viewer?.root.ariaBusy == 'false' && !viewer.frame"
 _IDLE = "document.querySelector('[data-test-script-state=notRunning]')"
+_CHARTS_DRAWN = (
+    "!document.querySelector('[data-testid=stMain] [data-testid=stSkeleton]') && "
+    "[...document.querySelectorAll('[data-testid=stPlotlyChart]')]"
+    ".every(chart => chart.querySelector('.main-svg .infolayer *'))"
+)
+_PAGES = ("Compare", "Edit", "Morphometry", "Change over time", "BSSM", "NNCM", "ACMM")
+_PAGES += ("Shape model", "Download", "Load", "Segment")
+_COMPARE_CHARTS = {
+    "Correlation": "correlation_chart",
+    "Overlap": "dice_chart",
+    "Area": "area_chart",
+}
+_COHORT_CHARTS = {
+    "Distributions": "cohort_distribution_patellar",
+    "Agreement": "cohort_bland_altman_chart",
+    "Change by visit": "cohort_change",
+}
 _SCROLL = """[...Array(viewer.geometry.slices).keys()].map(slice => {
   const start = performance.now();
   viewer.scan.slice = slice;
@@ -68,7 +89,38 @@ def new_outline(tab: Tab) -> str:
 def change_page(tab: Tab, title: str) -> float:
     link = tab.page.get_by_test_id("stSidebarNavLink").filter(has_text=re.compile(title))
     arrived = f"document.querySelector('h1')?.innerText.startsWith('{title}') && {_IDLE}"
-    return timed(tab, link.click, arrived + ("" if title == "Download" else f" && {_DRAWN}"))
+    return timed(tab, link.click, f"{arrived} && {_CHARTS_DRAWN} && (!viewer || {_DRAWN})")
+
+
+def change_chart(tab: Tab, title: str, key: str) -> float:
+    shown = f"document.querySelector('.st-key-{key} .main-svg') && {_IDLE} && {_CHARTS_DRAWN}"
+    return timed(tab, tab.page.get_by_role("tab", name=title).click, shown)
+
+
+def write_cohort_table(folder: Path) -> None:
+    """A made-up table of 10,008 rows: 417 subjects, two sides, two visits and two methods."""
+    rng, rows = np.random.default_rng(0), []
+    sizes = rng.lognormal(0, 0.15, 417)
+    typical_mm3 = {"femoral": 12_000, "tibial": 4_000, "patellar": 2_500}
+    for subject, side, visit in product(range(len(sizes)), ("left", "right"), ("V00", "V01")):
+        flags = int(rng.random() < 0.03)
+        knee = {"knee": f"{subject}_{visit}_{side}", "subject": subject, "visit": visit}
+        knee |= {"side": side, "status": "ok", "provenance": "automatic", "notes": SIMULATED_NOTE}
+        knee |= {"flags": flags, "flag_messages": "The joint is cut off." * flags}
+        for method, part in product(("unet", "acmm"), typical_mm3):
+            volume_mm3 = typical_mm3[part] * sizes[subject] * rng.normal(1, 0.03)
+            rows.append(knee | {"method": method, "cartilage": part, "volume_mm3": volume_mm3})
+    folder.mkdir(exist_ok=True)
+    pd.DataFrame(rows, columns=list(COLUMNS)).to_csv(table_path(folder), index=False)
+
+
+def cohort_round(tab: Tab) -> Iterator[Timing]:
+    write_cohort_table(folder := tab.server.log.parent / "cohort")
+    tab.go_to("Cohort").page.get_by_label("Folder of the run").fill(str(folder))
+    listed = f"document.querySelector('[data-testid=stDataFrame] canvas') && {_IDLE}"
+    yield "Cohort of 10,008 rows, opening it", 2, timed(tab, lambda: tab.press("Enter"), listed)
+    for title, key in _COHORT_CHARTS.items():
+        yield f"Cohort of 10,008 rows, to {title}", 0.5, change_chart(tab, title, key)
 
 
 def one_round(tab: Tab, scan: Path) -> Iterator[Timing]:
@@ -89,8 +141,10 @@ def one_round(tab: Tab, scan: Path) -> Iterator[Timing]:
     changed = timed(tab, lambda: tab.choose("Edge operator", "Roberts"), new_outline(tab))
     yield "Changed parameter, on the current slice", 0.3, changed
 
-    for title in ("Compare", "Edit", "Download", "Load", "Segment"):
+    for title in _PAGES:
         yield f"Change of page, to {title}", 0.5, change_page(tab, title)
+        for chart, key in _COMPARE_CHARTS.items() if title == "Compare" else ():
+            yield f"Change of chart, to {chart}", 0.5, change_chart(tab, chart, key)
 
     tab.edit("Shape model")
     rows, columns = np.nonzero(tab.labels_on_view() == 4)
@@ -105,6 +159,7 @@ def one_round(tab: Tab, scan: Path) -> Iterator[Timing]:
     tab.open().main.locator("img").wait_for()
     uploaded = timed(tab, lambda: tab.uploader.set_input_files(scan), _DRAWN)
     yield "Upload's end to the first slice", 2, uploaded
+    yield from cohort_round(tab)
 
 
 def main() -> None:

@@ -45,7 +45,7 @@ class Grid:
         normal = np.cross(self.affine_lps[:3, 1], self.affine_lps[:3, 2])
         return normal * np.sign(normal @ self.affine_lps[:3, 0]) / np.linalg.norm(normal)
 
-    @property
+    @cached_property
     def spacing_mm(self) -> Spacing:
         row_mm, column_mm = np.linalg.norm(self.affine_lps[:3, 1:3], axis=0)
         return float(self.slice_normal @ self.affine_lps[:3, 0]), float(row_mm), float(column_mm)

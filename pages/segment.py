@@ -15,8 +15,7 @@ with notices:
     state.restore_saved_work(study)
 
 methods = settings.method_picker(study)
-viewer_place = st.container()
-jobs = settings.job_controls(study, methods)
+jobs = settings.jobs_as_set(study, methods)
 
 with notices:
     settings.show_refusals(study, jobs)
@@ -27,8 +26,8 @@ panels = [
     for job in jobs
     if job.method in study.results or not job.refusal
 ]
-with viewer_place:
-    show_viewer(study.series, panels, flagged=flagged_slices(flags))
+show_viewer(study.series, panels, flagged=flagged_slices(flags))
+settings.job_controls(study, jobs)
 running.finish(jobs)
 
 if study.results:

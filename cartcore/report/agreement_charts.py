@@ -72,7 +72,7 @@ def correlation_chart(
     return style.figure(
         *traces,
         height=max(height, 90 + _LEGEND_ENTRY_PX * len(methods)),
-        margin_t=25,
+        margin=style.AXES_MARGIN | {"t": 25},
         legend=_legend(methods),
         xaxis={"title": f"{style.plain(reference_name)} {quantity}", "range": [-top / 50, top]},
         yaxis={"title": f"Method's {quantity}", "range": [-top / 50, top]},
@@ -104,7 +104,7 @@ def bland_altman_chart(
     return style.figure(
         *traces,
         height=max(height, 90 + _LEGEND_ENTRY_PX * len(methods)),
-        margin_t=25,
+        margin=style.AXES_MARGIN | {"t": 25},
         showlegend=True,
         legend=_legend(methods),
         xaxis={"title": f"Mean {quantity}", "range": [-span[1] / 50, span[1]]},
@@ -123,6 +123,7 @@ def dice_chart(
     return style.figure(
         *traces,
         height=height,
+        margin=style.AXES_MARGIN,
         showlegend=True,
         xaxis={"title": "Slice", "showgrid": False},
         yaxis={"title": f"Dice with {style.plain(reference_name)}", "range": [-0.03, 1.03]},

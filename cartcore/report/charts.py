@@ -39,6 +39,7 @@ def area_chart(
     return style.figure(
         *traces,
         height=height,
+        margin=style.AXES_MARGIN,
         showlegend=True,
         xaxis={"title": "Slice", "showgrid": False},
         yaxis={"title": f"{part.capitalize()} area (mm²)", "rangemode": "tozero"},
@@ -97,6 +98,7 @@ def volume_chart(
     return style.figure(
         *bars,
         height=height,
+        margin=style.AXES_MARGIN,
         bargap=0.18,
         legend_font_size=13 if len(bars) > 5 else None,
         bargroupgap=0.06,

@@ -27,6 +27,9 @@ CONFIG = {
 }
 """Plotly's `config`, for the pages and the report."""
 
+AXES_MARGIN = {"l": 84, "r": 10, "t": 46, "b": 62}
+"""Room for two titled axes and a legend. Plotly draws again for each margin that it must widen."""
+
 _AXIS = {
     "automargin": True,
     "gridcolor": GRID_COLOUR,

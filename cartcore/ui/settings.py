@@ -69,16 +69,19 @@ def show_refusals(study: Study, jobs: list[Job]) -> None:
         st.rerun()
 
 
-def job_controls(study: Study, methods: list[str]) -> list[Job]:
-    """The jobs as they are set. Only the open tab's controls are drawn, as they slow the page."""
+def jobs_as_set(study: Study, methods: list[str]) -> list[Job]:
     region_key = state.study_key("region")
     last_region = next((result.region for result in study.results.values()), REGIONS[0])
     region = st.session_state[region_key] = st.session_state.get(region_key, last_region)
-    jobs = [Job(study, method, _parameters_set(study, method), region) for method in methods]
+    return [Job(study, method, _parameters_set(study, method), region) for method in methods]
+
+
+def job_controls(study: Study, jobs: list[Job]) -> None:
+    """Only the open tab's controls are drawn, as they slow the page."""
     panel = st.expander("Parameters", icon=":material/tune:", key="parameters", on_change="rerun")
     if not panel.open:
-        return jobs
-    titles = ["All methods", *map(title_of, methods)]
+        return
+    titles = ["All methods", *(title_of(job.method) for job in jobs)]
     shared, *tabs = panel.tabs(titles, key="parameter_tabs", on_change="rerun")
     if shared.open:
         left, right = shared.columns(2, gap="large")
@@ -87,7 +90,7 @@ def job_controls(study: Study, methods: list[str]) -> list[Job]:
             REGIONS,
             format_func=str.capitalize,
             captions=["A strip along each bone's joint surface.", "The thesis's rectangle."],
-            key=region_key,
+            key=state.study_key("region"),
         )
         with right:
             _model_control(study)
@@ -95,7 +98,6 @@ def job_controls(study: Study, methods: list[str]) -> list[Job]:
         if tab.open:
             with tab:
                 _parameter_controls(job)
-    return jobs
 
 
 def _key(method: str, parameter: str) -> str:

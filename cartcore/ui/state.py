@@ -1,6 +1,7 @@
 """What every page starts with: its frame, the knee that is open, and the slice on view."""
 
 import secrets
+import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 RECOMMENDED = "unet"
+_QUIET_SECONDS = 0.2  # a bar for anything quicker would only flicker, and delay the result
 
 
 def set_up_page(title: str, summary: str = "") -> None:
@@ -183,17 +185,17 @@ def go_to_slice(index: int, page: str | None = None) -> None:
 
 @contextmanager
 def progress_bar(place: "DeltaGenerator | None" = None) -> Iterator[Progress]:
-    """A progress callback whose bar shows from its first call to the block's end.
+    """A progress callback whose bar shows once the work has lasted a moment.
 
     Any use of a widget ends the work at the next call, which is how a Cancel button works.
     """
     bar = place or st.empty()
-    shown = None
+    shown, started = None, time.monotonic()
 
     def progress(fraction: float, step: str) -> None:
         nonlocal shown
         percent = 2 * round(50 * min(max(fraction, 0), 1))
-        if shown != (percent, step):
+        if shown != (percent, step) and time.monotonic() - started > _QUIET_SECONDS:
             shown = percent, step
             bar.progress(percent, plain(step))
 

@@ -42,6 +42,7 @@ class Visit:
     positions: dict[str, Position] = field(default_factory=dict)
     last_saved_edit: dict[str, int] = field(default_factory=dict)
     images_sent: set[str] = field(default_factory=set)
+    layers_sent: set[str] = field(default_factory=set)
 
     def position(self, series: Series) -> Position:
         if series.voxel_hash not in self.positions:

@@ -36,6 +36,19 @@ def test_an_upload_gives_the_areas_that_python_gives(tab, knee_zip):
     names = zipfile.ZipFile(io.BytesIO(tab.download("results.zip"))).namelist()
     assert {"areas.csv", "volumes.csv", "run.json", "bssm.nii.gz", "acmm.nii.gz"} <= set(names)
 
+    # Outlines travel once. A browser that has dropped them gets them again.
+    tab.go_to("Segment").wait_for_outlines("BSSM", "NNCM", "ACMM")
+    tab.page.evaluate("""() => {
+      const get = Map.prototype.get;
+      Map.prototype.get = function (key) {
+        if (!get.call(this, key)?.hasBones) return get.call(this, key);
+        window.dropped = Map.prototype.get = get;
+      };
+    }""")
+    tab.go_to("Download").go_to("Segment").wait_for_outlines("BSSM", "NNCM", "ACMM")
+    assert tab.page.evaluate("Boolean(window.dropped)")
+    tab.go_to("Download")
+
     # One method's parameter changes, and stays changed. What it does not reach is not run again.
     tab.go_to("Segment").page.get_by_text("Parameters", exact=True).click()
     tab.page.get_by_role("tab", name="BSSM").click()

@@ -12,10 +12,19 @@ DEFAULTS = BssmParameters()
 
 
 def detection_of(scene: Scene, parameters: BssmParameters = DEFAULTS) -> Detection:
-    """The scan of the whole knee. The one with default parameters is kept for NNCM and ACMM."""
-    if parameters != DEFAULTS:
-        return detect(strips_of(scene), parameters)
-    return scene.shared(("bssm", scene.region), lambda: detect(strips_of(scene), parameters))
+    """The scan of the whole knee.
+
+    The one with default parameters is kept for NNCM and ACMM, and the latest other one for the
+    full run that follows a preview.
+    """
+    kept: dict[BssmParameters, Detection] = scene.shared(
+        ("bssm", scene.region, parameters == DEFAULTS), dict
+    )
+    if (found := kept.get(parameters)) is None:
+        found = detect(strips_of(scene), parameters)
+        kept.clear()
+        kept[parameters] = found
+    return found
 
 
 def run(scene: Scene, parameters: BssmParameters, progress: Progress) -> Labels:

@@ -63,7 +63,8 @@ def show_viewer(
     """
     shown = [each for p in panels for each in (p.segmentation, p.against, *p.disagreement) if each]
     layers = [layer_of(segmentation) for segmentation in dict.fromkeys(shown)]
-    position = current_visit().position(series)
+    visit = current_visit()
+    position = visit.position(series)
     if layers and not position.chosen and (fullest := layers[0].fullest_slice()) is not None:
         position.go_to(fullest)
     slices, rows, columns = series.grid.shape
@@ -75,7 +76,6 @@ def show_viewer(
         "window": opening_window(series),
         "request": position.request,
         "joint": next(filter(None, (layer.joint_field() for layer in layers)), None),
-        "layers": [layer.described for layer in layers],
         "panels": [panel.describe() for panel in panels or [Panel()]],
         "againstName": next((title_of(p.against.name) for p in panels if p.against), ""),
         "cartilages": _CARTILAGES,
@@ -91,7 +91,17 @@ def show_viewer(
             position.index, position.chosen = seen["slice"], True
 
     def show_canvas() -> None:
-        mount("viewer", key=key, data=data, on_position_change=follow_browser)
+        # Outlines are most of the data, so each travels once. The browser says if it lacks one.
+        sent = visit.layers_sent
+        described = [{"id": each.id} if each.id in sent else each.described for each in layers]
+        mount(
+            "viewer",
+            key=key,
+            data=data | {"layers": described},
+            on_position_change=follow_browser,
+            on_missing_change=sent.clear,
+        )
+        sent.update(each.id for each in layers)
 
     with st.container(gap=None):
         (show_canvas if page_follows_slice else st.fragment(show_canvas))()

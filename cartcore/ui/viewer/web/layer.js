@@ -12,6 +12,18 @@ import {
 export const AGREED = 2;
 export const DISPUTED = 4;
 
+const LAYERS_KEPT = 40;
+const keptLayers = new Map();
+
+/** The server sends a layer once, and then only its id. Undefined if it is not here any more. */
+export function recallLayer(described) {
+  const whole = described.slices ? described : keptLayers.get(described.id);
+  keptLayers.delete(described.id);
+  if (whole) keptLayers.set(described.id, whole);
+  if (keptLayers.size > LAYERS_KEPT) keptLayers.delete(keptLayers.keys().next().value);
+  return whole;
+}
+
 export class Layer {
   constructor(described, geometry) {
     this.described = described;

@@ -1,7 +1,10 @@
 // A slice's labels as runs: pairs of (first pixel, length * 8 + label). encoding.py is the other end.
 
 export function runsFromText(text) {
-  return new Uint32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i); // `from` is far slower
+  return new Uint32Array(bytes.buffer);
 }
 
 export function runsToText(runs) {

@@ -53,7 +53,7 @@ export class Viewer {
     if (data.editor) (this.editor ??= new Editor(this)).update(data.editor);
     else this.editor = this.editor?.close();
     this.controls.rebuild();
-    this.redraw();
+    this.draw();
   }
 
   layOutPanels() {
@@ -82,7 +82,7 @@ export class Viewer {
   close() {
     this.closing.abort();
     this.resizes.disconnect();
-    this.scan.watchers.delete(this.redraw);
+    this.scan?.watchers.delete(this.redraw);
     this.editor?.close();
     clearTimeout(this.pendingReport);
   }

@@ -51,6 +51,7 @@ _CHARTS_DRAWN = (
 )
 _PAGES = ("Compare", "Edit", "Morphometry", "Change over time", "BSSM", "NNCM", "ACMM")
 _PAGES += ("Shape model", "Download", "Load", "Segment")
+_COMPUTING_PAGES = ("Morphometry", "Change over time")
 _COMPARE_CHARTS = {
     "Correlation": "correlation_chart",
     "Overlap": "dice_chart",
@@ -142,6 +143,9 @@ def one_round(tab: Tab, scan: Path) -> Iterator[Timing]:
     yield "Changed parameter, on the current slice", 0.3, changed
 
     for title in _PAGES:
+        if title in _COMPUTING_PAGES:
+            yield f"First visit to {title}, with its work", 5, change_page(tab, title)
+            change_page(tab, "Download")
         yield f"Change of page, to {title}", 0.5, change_page(tab, title)
         for chart, key in _COMPARE_CHARTS.items() if title == "Compare" else ():
             yield f"Change of chart, to {chart}", 0.5, change_chart(tab, chart, key)

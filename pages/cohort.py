@@ -7,7 +7,9 @@ from cartcore.ui import cohort, cohort_link, state
 from cartcore.ui.text import refusals
 from cartcore.ui.visitors import ROOT_VARIABLE, can_open_server_paths, server_path
 
-state.set_up_page("Cohort", "Many knees at once, with those that need a look first.")
+state.set_up_page(
+    "Cohort", "Many knees at once, with those that need a look first.", about_open_knee=False
+)
 if not can_open_server_paths():
     st.info(
         "This server does not open its own folders. Run `cartcore app` on the computer that holds "

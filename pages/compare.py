@@ -33,7 +33,7 @@ with baseline_place:
 
 flags = study.flags()
 panels = comparison.panels(study, names, baseline)
-height = 290 if len(panels) <= 4 else 480
+height = 290 if len(panels) <= 5 else 480
 show_viewer(study.series, panels, flagged=flagged_slices(flags), height=height)
 
 with refusals(stop=True):

@@ -45,6 +45,7 @@ def distribution_chart(values: pd.Series, quantity: str, height: int = 185) -> g
         bars,
         points,
         height=height,
+        margin=style.AXES_MARGIN | {"b": 34},
         bargap=0.06,
         showlegend=False,
         title={
@@ -104,6 +105,7 @@ def change_chart(
         points,
         line,
         height=height,
+        margin=style.AXES_MARGIN,
         xaxis={
             "title": "Visit",
             "tickvals": list(range(len(visits))),

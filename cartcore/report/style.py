@@ -60,7 +60,7 @@ TEMPLATE = go.layout.Template(
 
 def figure(*traces: Any, height: int = 380, **layout: Any) -> go.Figure:
     """A figure in the product's look. Keywords go to the layout, as in `xaxis_title="Slice"`."""
-    return go.Figure(list(traces), go.Layout(template=TEMPLATE, height=height, **layout))
+    return go.Figure(list(traces), {"template": TEMPLATE, "height": height, **layout})
 
 
 def styled(made: go.Figure, height: int = 380) -> go.Figure:

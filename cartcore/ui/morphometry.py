@@ -154,6 +154,15 @@ def show_pictures(morphometry: Morphometry) -> None:
         st.info("There is no cartilage surface to draw. The table has the volumes.")
         return
     solid, flat = st.columns([2, 3])
+    # The map goes first, since a browser without a GPU takes a second over the 3D view.
+    with flat:
+        place = st.container()
+        fine = st.toggle("Subregions", True, key="map_subregions", persist_state="session")
+        with place:
+            figure = state.remembered(
+                ("map", fine), morphometry, lambda: thickness_map(morphometry, fine, PICTURE_HEIGHT)
+            )
+            show_chart(figure, "thickness_map")
     with solid:
         place = st.container()
         opened = st.toggle(
@@ -169,14 +178,6 @@ def show_pictures(morphometry: Morphometry) -> None:
             )
             # The map beside it has the same scale.
             show_chart(figure.update_coloraxes(showscale=False), "knee_3d")
-    with flat:
-        place = st.container()
-        fine = st.toggle("Subregions", True, key="map_subregions", persist_state="session")
-        with place:
-            figure = state.remembered(
-                ("map", fine), morphometry, lambda: thickness_map(morphometry, fine, PICTURE_HEIGHT)
-            )
-            show_chart(figure, "thickness_map")
 
 
 def show_rows(rows: list[dict[str, str]]) -> None:

@@ -29,7 +29,7 @@ RECOMMENDED = "unet"
 _QUIET_SECONDS = 0.2  # a bar for anything quicker would only flicker, and delay the result
 
 
-def set_up_page(title: str, summary: str = "") -> None:
+def set_up_page(title: str, summary: str = "", *, about_open_knee: bool = True) -> None:
     """The first call of every page."""
     if "navigation_shown" not in st.session_state:
         # A link to a page of a freshly started server skips app.py, until there is navigation.
@@ -43,7 +43,7 @@ def set_up_page(title: str, summary: str = "") -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title(title, anchor=False, width="content")
         st.caption(summary)
-        if study:
+        if study and about_open_knee:
             simulated_badge(study.series)
     if study:
         _describe_in_sidebar(study.series)

@@ -171,6 +171,8 @@ def column_profile(strip: ScannedStrip, column: int, chosen_operator: str) -> go
             name="Cartilage",
             showlegend=True,
         )
-    figure.update_layout(annotations=labels, margin_l=105, yaxis_title="Contrast")
+    figure.update_layout(
+        annotations=labels, margin=style.AXES_MARGIN | {"l": 105}, yaxis_title="Contrast"
+    )
     figure.update_xaxes(title="Depth, from inside the bone (mm)", row=1 + len(strip.edges))
     return style.styled(figure, 470)

@@ -73,7 +73,7 @@ export class Viewer {
         : this.layers.get(layer);
       this.panels[i].show({ title, colour, layer: shown, against: this.layers.get(against) });
     });
-    const rows = Math.ceil(panels.length / 4);
+    const rows = Math.ceil(panels.length / 5);
     this.grid.style.setProperty("--columns", Math.ceil(panels.length / rows));
     this.grid.style.setProperty("--rows", rows);
     this.grid.style.height = height ? `${height}px` : "";

@@ -27,10 +27,12 @@ lint: .venv/.installed-for-tests
 	touch $@
 
 POOL_SLABS ?= 800
-PRETRAIN := $(BIN)/python -m cartcore.training.pretrain --anatomy $(ANATOMY) \
-	--work build/weights --pool-slabs $(POOL_SLABS)
+FOLDERS := --anatomy $(ANATOMY) --work build/weights
+PRETRAIN := $(BIN)/python -m cartcore.training.pretrain $(FOLDERS) --pool-slabs $(POOL_SLABS)
 
 weights: .venv/.installed-for-tests
 	$(if $(ANATOMY),,$(error Give ANATOMY, the folder with the two label maps: see docs/training.md))
 	$(PRETRAIN) --seed 1 --steps 3000 --knees 120
 	$(PRETRAIN) --seed 2 --steps 16000 --knees 400 --start-from build/weights/checkpoint.npz
+	$(BIN)/python -m cartcore.training.quantise $(FOLDERS)
+	$(BIN)/python -m cartcore.training.pretrain_borders $(FOLDERS)

@@ -1,5 +1,7 @@
 """The second network's pass: borders of bone and cartilage, finer than the U-Net draws them."""
 
+import math
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -35,30 +37,38 @@ def refine_borders(series: Series, anatomy: Anatomy, labels: Labels) -> None:
     outer_mm = np.where(odds > 0, np.maximum(outer_mm, inner_mm), inner_mm)
     first_mm = np.minimum(before_mm[0], inner_mm) - _BEYOND_MM
     last_mm = np.maximum(before_mm[1], outer_mm) + _BEYOND_MM
-    columns = np.column_stack(
-        [band.starts_mm, band.directions, first_mm, inner_mm, outer_mm, last_mm]
-    )
-    places = np.column_stack([band.slice_indices, band.labels, band.along(1)])
+    rays = np.hstack([band.starts_mm, band.directions])
+    # A strip's last column sweeps on for one step, which closes the seam of a closed outline.
+    is_last = band.along(1) == np.arange(len(band))
+    next_rays = np.where(is_last[:, None], 2 * rays - rays[band.along(-1)], rays[band.along(1)])
+    depths_mm = np.column_stack([first_mm, inner_mm, outer_mm, last_mm])
+    sweeps = np.hstack([rays, depths_mm]), np.hstack([next_rays, depths_mm[band.along(1)]])
+    pixel_mm = np.array(series.spacing_mm[1:])
     # All withdraw before any advances, so that a plate can take the room that another gives up.
     for advancing in (False, True):
-        _move_borders(labels, np.array(series.spacing_mm[1:]), columns, places, advancing)
+        _sweep(labels, pixel_mm, band.slice_indices, band.labels, *sweeps, advancing)
 
 
 @njit(cache=True, nogil=True)
-def _move_borders(
+def _sweep(
     labels: Labels,
     pixel_mm: Vectors,
+    slice_indices: Indices,
+    cartilages: Indices,
     columns: NDArray[np.float64],
-    places: Indices,
+    next_columns: NDArray[np.float64],
     advancing: bool,
 ) -> None:
-    """Label the pixels between each column and the next by their depth."""
+    """Label the pixels between each column and the next by their depth.
+
+    A column is its start, its direction, and the first, inner, outer and last depth.
+    """
     step_mm = 0.65 * min(pixel_mm[0], pixel_mm[1])
     line = np.empty(8)
     for index in range(len(columns)):
-        z, cartilage, following = places[index, 0], places[index, 1], places[index, 2]
-        here, there = columns[index], columns[following]
-        fan_mm = np.hypot(
+        z, cartilage = slice_indices[index], cartilages[index]
+        here, there = columns[index], next_columns[index]
+        fan_mm = math.hypot(
             there[0] - here[0] + here[7] * (there[2] - here[2]),
             there[1] - here[1] + here[7] * (there[3] - here[3]),
         )
@@ -67,16 +77,18 @@ def _move_borders(
             for field in range(8):
                 line[field] = here[field] + (there[field] - here[field]) * number / lines
             row_mm, column_mm, down, across = line[0], line[1], line[2], line[3]
-            for step in range(int((line[7] - line[4]) / step_mm) + 1):
-                along_mm = line[4] + step * step_mm
+            first_mm, inner_mm, outer_mm, last_mm = line[4], line[5], line[6], line[7]
+            for step in range(int((last_mm - first_mm) / step_mm) + 1):
+                along_mm = first_mm + step * step_mm
                 y = round((row_mm + along_mm * down) / pixel_mm[0])
                 x = round((column_mm + along_mm * across) / pixel_mm[1])
                 if not (0 <= y < labels.shape[1] and 0 <= x < labels.shape[2]):
                     continue
-                depth_mm = (y * pixel_mm[0] - row_mm) * down + (
-                    x * pixel_mm[1] - column_mm
-                ) * across
                 old = labels[z, y, x]
-                new = cartilage - 1 if depth_mm < line[5] else cartilage * (depth_mm < line[6])
                 if (old == 0) if advancing else (old == cartilage or old == cartilage - 1):
-                    labels[z, y, x] = new
+                    depth_mm = (y * pixel_mm[0] - row_mm) * down
+                    depth_mm += (x * pixel_mm[1] - column_mm) * across
+                    bone = cartilage - 1
+                    labels[z, y, x] = (
+                        bone if depth_mm < inner_mm else cartilage * (depth_mm < outer_mm)
+                    )

@@ -232,7 +232,7 @@ def _read_array(
         if stored_shape != shape or by_columns or dtype.str not in types:
             raise ValueError(f"{name} has another shape or type")
         # Slice by slice and in place, since whole copies would cost more than the unpacking.
-        array = np.empty(shape, as_type)
+        array: NDArray[Any] = np.empty(shape, as_type)
         for plane in array:
             packed = entry.read(plane.size * dtype.itemsize)
             plane[...] = np.frombuffer(packed, dtype).reshape(plane.shape)

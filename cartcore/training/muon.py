@@ -1,5 +1,6 @@
 """Muon (Jordan et al. 2024) in single precision: torch's own is ten times slower on most CPUs."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ _MOMENTUM, _WEIGHT_DECAY = 0.95, 0.1
 class Muon(torch.optim.Optimizer):
     """Momentum whose step is made orthogonal, and scaled to be as large as AdamW's."""
 
-    def __init__(self, matrices: list[Tensor], learning_rate: float) -> None:
+    def __init__(self, matrices: Iterable[Tensor], learning_rate: float) -> None:
         super().__init__(matrices, {"lr": learning_rate})
 
     @torch.no_grad()

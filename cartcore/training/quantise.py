@@ -1,4 +1,4 @@
-"""Make the U-Net's 8-bit copy, which runs nearly twice as fast: `python -m ... --help`."""
+"""Make the U-Net's faster 8-bit copy: `python -m cartcore.training.quantise --help`."""
 
 import logging
 from pathlib import Path
@@ -19,7 +19,7 @@ _KNEES, _SLICES = 3, 48
 _CLIPPED_PERCENT = 0.001
 
 
-class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Samples(quantization.CalibrationDataReader):
     def __init__(self, slices: torch.Tensor) -> None:
         self._inputs = ({"slices": each[None].numpy()} for each in slices)
 

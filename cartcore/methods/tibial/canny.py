@@ -77,7 +77,7 @@ def find_outline(window: Window, parameters: CannyParameters) -> Outline:
     ]
     if len(found) == 1:
         return found[0]
-    columns = np.linspace(*found[0].lower[[0, -1]].real, SAMPLES)
+    columns = np.linspace(found[0].lower[0].real, found[0].lower[-1].real, SAMPLES)
     upper, lower = (
         columns + 1j * np.mean([rows_at(curve, columns) for curve in curves], axis=0)
         for curves in ([each.upper for each in found], [each.lower for each in found])

@@ -1,9 +1,10 @@
 """Two passes of the network: a few whole slices to find the joint, then all of the joint."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ from cartcore.series import Series
 from cartcore.threads import thread_count
 
 Codes = NDArray[np.uint8]
+Item = TypeVar("Item")
+Done = TypeVar("Done")
 
 _SCOUT_STEP_MM = 13.0
 _SCOUT_PIXEL_MM = 0.48
@@ -47,9 +50,8 @@ def air_level(voxels: Floats) -> np.float32:
     return np.float32(np.percentile(voxels[:, ::8, ::8], 0.2))
 
 
-def _run(
-    series: Series, model: Model, window: Window, indices: Sequence[int]
-) -> Iterator[tuple[Codes, float]]:
+def _inputs(series: Series, window: Window) -> Callable[[int], Floats]:
+    """From a slice's index to the network's input: that slice and its neighbours, in the window."""
     voxels = series.voxels
     air = air_level(voxels)
     # The network is blind to scale; this only keeps its squares within float32.
@@ -59,14 +61,17 @@ def _run(
     def cut(index: int) -> Floats:
         return np.maximum(window.cut((voxels[index] - air) * scale), 0)
 
-    def one(index: int) -> tuple[Codes, float]:
-        around = neighbour_indices(index, len(voxels), series.spacing_mm[0])
-        scores, upright = model(np.stack([cut(other) for other in around.tolist()]))
-        return window.decide(scores, voxels.shape[1:]), upright
+    def around(index: int) -> Floats:
+        indices = neighbour_indices(index, len(voxels), series.spacing_mm[0])
+        return np.stack([cut(other) for other in indices.tolist()])
 
+    return around
+
+
+def _in_threads(work: Callable[[Item], Done], items: Iterable[Item]) -> Iterator[Done]:
     pool = ThreadPoolExecutor(thread_count())
     try:
-        yield from pool.map(one, indices)
+        yield from pool.map(work, items)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -86,7 +91,9 @@ def find_joint(series: Series, model: Model) -> Joint | None:
     size_mm = (0.95 * view_mm).clip(_JOINT_SIZE_MM[0], _SCOUT_LIMIT_MM)
     whole = Window.around(grid, view_mm / 2, size_mm, _SCOUT_PIXEL_MM)
     scouts = spread_slices(range(grid.shape[0]), grid.spacing_mm[0])
-    codes = np.stack([codes for codes, _ in _run(series, model, whole, scouts)])
+    # Deciding stays in this thread: in a new process numba then loads while the network runs.
+    scored = _in_threads(model, list(_in_threads(_inputs(series, whole), scouts)))
+    codes = np.stack([whole.decide(scores, grid.shape[1:]) for scores, _ in scored])
     in_joint = codes > ARTICULAR_BIT
     holds_joint = in_joint.sum(axis=(1, 2)) * grid.pixel_area_mm2 > _LEAST_JOINT_MM2
     if not holds_joint.any():
@@ -108,8 +115,14 @@ def predict(
     series: Series, model: Model, window: Window, indices: Sequence[int], progress: Progress
 ) -> Prediction:
     """Label the given slices. Each slice's say in `upright` goes by how much bone it shows."""
+    input_of = _inputs(series, window)
+
+    def label(index: int) -> tuple[Codes, float]:
+        scores, upright = model(input_of(index))
+        return window.decide(scores, series.grid.shape[1:]), upright
+
     found, odds, weights = [], [], []
-    for codes, upright in _run(series, model, window, indices):
+    for codes, upright in _in_threads(label, indices):
         found.append(codes)
         odds.append(upright)
         weights.append(np.count_nonzero((codes != 0) & (codes != FIBULA)) + 1)

@@ -9,7 +9,7 @@ run: .venv/.installed
 	$(BIN)/cartcore app
 
 test: .venv/.installed-for-tests
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed-for-tests
 	$(BIN)/ruff check .

@@ -9,18 +9,20 @@ from numpy.typing import NDArray
 from cartcore.anatomy.bones import Anatomy
 from cartcore.anatomy.columns import (
     LABEL_DEPTHS_MM,
+    LABEL_STEP_MM,
     at_every_column,
     describe_columns,
     layer_in,
     whole_band,
 )
-from cartcore.anatomy.regions.search import Indices
+from cartcore.anatomy.regions.search import Indices, SearchRegion
 from cartcore.anatomy.regions.surface import Vectors
 from cartcore.network.model import load_border_model
 from cartcore.network.predict import air_level
 from cartcore.segmentation import Labels
 from cartcore.series import Series
 
+_WIDEST_CAVITY_MM = 2.5
 _BEYOND_MM = 0.6
 """How far past a column's old and new borders its pixels are labelled afresh."""
 
@@ -31,7 +33,9 @@ def refine_borders(series: Series, anatomy: Anatomy, labels: Labels) -> None:
     if not len(band):
         return
     profiles = band.sample(series.voxels) - air_level(series.voxels)
-    before_mm = layer_in(band, met := band.look_up(labels, LABEL_DEPTHS_MM))
+    met = band.look_up(labels, LABEL_DEPTHS_MM)
+    _close_cavities(band, met)
+    before_mm = layer_in(band, met)
     answers = load_border_model()(describe_columns(band, profiles, met)._asdict())
     inner_mm, outer_mm, odds = (at_every_column(band, each) for each in answers)
     outer_mm = np.where(odds > 0, np.maximum(outer_mm, inner_mm), inner_mm)
@@ -47,6 +51,20 @@ def refine_borders(series: Series, anatomy: Anatomy, labels: Labels) -> None:
     # All withdraw before any advances, so that a plate can take the room that another gives up.
     for advancing in (False, True):
         _sweep(labels, pixel_mm, band.slice_indices, band.labels, *sweeps, advancing)
+
+
+def _close_cavities(band: SearchRegion, met: Labels) -> None:
+    """Cartilage has no holes inside it, so a small gap with cartilage on both sides is a slip."""
+    own = band.labels.astype(np.uint8)[:, None]
+    is_cartilage = met == own
+    broken = np.flatnonzero((is_cartilage[:, 1:] > is_cartilage[:, :-1]).sum(axis=1) > 1)
+    for column in broken:
+        first, last = np.flatnonzero(is_cartilage[column])[[0, -1]]
+        layer = met[column, first:last]
+        # Bone further on means that the outer piece is another surface's.
+        is_alone = own[column] - 1 not in met[column, last:]
+        if is_alone and np.count_nonzero(layer == 0) * LABEL_STEP_MM <= _WIDEST_CAVITY_MM:
+            layer[layer == 0] = own[column]
 
 
 @njit(cache=True, nogil=True)

@@ -165,7 +165,7 @@ def open_sample() -> None:
 
 
 def current_slice() -> int:
-    """The index of the slice on view. Until the user moves, it is the one richest in cartilage."""
+    """The index of the slice on view. Until the user moves, it is one rich in cartilage."""
     study = require_study()
     position = current_visit().position(study.series)
     if not position.chosen:

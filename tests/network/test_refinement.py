@@ -57,6 +57,19 @@ def test_bare_bone_loses_its_cartilage_and_no_other_label(monkeypatch):
     np.testing.assert_array_equal(labels == 4, facing)
 
 
+def test_a_cavity_inside_the_cartilage_is_closed(monkeypatch):
+    series, anatomy, labels, reach_mm = ball((0.3, 0.3), 18)
+    labels[(reach_mm > 21) & (reach_mm < 22)] = 2
+
+    def keeping_the_surface(inputs):
+        outer_mm = inputs["outer_mm"]
+        return [0 * outer_mm + INSIDE_BONE_MM, outer_mm, 0 * outer_mm + 5]
+
+    monkeypatch.setattr(refinement, "load_border_model", lambda: keeping_the_surface)
+    refinement.refine_borders(series, anatomy, labels)
+    assert (labels[(reach_mm > 18.3) & (reach_mm < 21.7)] == 2).all()
+
+
 def test_the_border_network_beats_the_unet_alone(knee):
     refined, alone = (
         np.array([dice(labels == part.label, knee.truth.mask(part)) for part in Cartilage])

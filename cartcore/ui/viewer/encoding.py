@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from cartcore.segmentation import Labels, Mask, Segmentation
 
@@ -14,6 +15,7 @@ Runs = NDArray[np.uint32]
 """Shape (n, 2): a run's first pixel, and its length times 8 plus its label."""
 
 JOINT_MARGIN_MM = 9.0
+_SURROUNDINGS_MM = 6.0
 
 
 def to_runs(plane: Labels) -> Runs:
@@ -52,8 +54,10 @@ class Layer:
         }
 
     def fullest_slice(self) -> int | None:
-        pixels = [int((runs[:, 1] // 8).sum()) for runs in self.cartilage_runs]
-        return int(np.argmax(pixels)) if any(pixels) else None
+        """The fullest with its surroundings: alone, that is often one which grazes a condyle."""
+        pixels = np.array([(runs[:, 1] // 8).sum() for runs in self.cartilage_runs], dtype=float)
+        around = ndimage.gaussian_filter1d(pixels, _SURROUNDINGS_MM / self.grid.spacing_mm[0])
+        return int(np.argmax(around * (pixels > 0))) if pixels.any() else None
 
     def joint_field(self) -> dict[str, Any] | None:
         """The part of the image that shows all the cartilage, if this layer holds all three."""

@@ -16,7 +16,7 @@ from cartcore.segmentation import Cartilage, Labels, Mask
 
 _SHORTEST_RUN_COLUMNS = 4
 _INTERIOR_FROM_MM = 3.0
-_RIM_SHARE, _FULL_THICKNESS_AT_MM = 0.25, 3.75
+_RIM_SHARE, _FULL_THICKNESS_AT_MM = 0.3, 3.3
 
 
 @dataclass(frozen=True, eq=False)

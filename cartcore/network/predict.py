@@ -26,6 +26,7 @@ _SCOUT_LIMIT_MM = 400.0
 _JOINT_SIZE_MM = (102.0, 150.0)
 _JOINT_RADIUS_MM = 70.0
 _LEAST_JOINT_MM2 = 20.0
+_GREY_LEVELS = 400 * np.sqrt(2)  # irrational, so that whole numbers do not land on a tie
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,23 @@ def _inputs(series: Series, window: Window) -> Callable[[int], Floats]:
     """From a slice's index to the network's input: that slice and its neighbours, in the window."""
     voxels = series.voxels
     air = air_level(voxels)
-    # The network is blind to scale; this only keeps its squares within float32.
-    scale = np.float32(1 / max(float(voxels[:, ::8, ::8].max() - air), 1e-30))
+    # In 8 bits a difference in the last digit can spread to a border. So that a rescaled or
+    # reversed series gives the same input to the bit, greys are rounded and pairs are sorted.
+    above_air = voxels[:, ::8, ::8] - air
+    white = np.percentile(above_air, 99.9, method="higher") or above_air.max() or 1
+    scale = np.float32(_GREY_LEVELS / max(float(white), 1e-30))
 
     @lru_cache(maxsize=48)
     def cut(index: int) -> Floats:
-        return np.maximum(window.cut((voxels[index] - air) * scale), 0)
+        return np.maximum(window.cut(np.rint((voxels[index] - air) * scale)), 0)
 
     def around(index: int) -> Floats:
         indices = neighbour_indices(index, len(voxels), series.spacing_mm[0])
-        return np.stack([cut(other) for other in indices.tolist()])
+        middle, *others = map(cut, indices.tolist())
+        pairs = [
+            pick(*pair) for pair in (others[:2], others[2:]) for pick in (np.minimum, np.maximum)
+        ]
+        return np.stack([middle, *pairs])
 
     return around
 

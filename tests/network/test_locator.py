@@ -55,10 +55,8 @@ def test_bones_and_cartilage_match_the_truth(knee, located):
 
 def test_slice_order_scale_and_offset_do_not_matter(knee, located):
     changed = replace(knee.series, voxels=knee.series.voxels[::-1] * 1e-4 - 3)
-    found, expected = locate(changed).network_labels[::-1], located.network_labels
-    # The last bit of a voxel can tip the rounding in the 8-bit network, and so a border's pixel.
-    assert np.count_nonzero(found != expected) < 3e-3 * np.count_nonzero(expected)
-    assert np.bincount(found.ravel()) == pytest.approx(np.bincount(expected.ravel()), rel=0.005)
+    differing = locate(changed).network_labels[::-1] != located.network_labels
+    assert differing.sum() < 1e-3 * np.count_nonzero(located.network_labels)
 
 
 def test_a_single_slice_in_a_tight_field_of_view(knee):

@@ -19,6 +19,8 @@ LABEL_DEPTHS_MM = np.arange(FIRST_DEPTH_MM + LABEL_STEP_MM / 2, 12, LABEL_STEP_M
 _SPECK_MM = 5.0
 REACHES_MM = (1, 2, 4, 2, 1)
 """How far along its strip a column looks, in each of the network's blocks."""
+THICKNESS, PRESENCE, NORMAL = 0, 1, slice(7, 9)
+"""Where in `Columns.facts` these are, for training to vary them."""
 
 
 class Columns(NamedTuple):

@@ -15,13 +15,16 @@ from cartcore.anatomy.columns import (
     layer_in,
     whole_band,
 )
-from cartcore.anatomy.regions.search import Indices, SearchRegion
+from cartcore.anatomy.regions.search import INSIDE_BONE_MM, Indices, SearchRegion
 from cartcore.anatomy.regions.surface import Vectors
 from cartcore.network.model import load_border_model
 from cartcore.network.predict import air_level
 from cartcore.segmentation import Labels
 from cartcore.series import Series
 
+_TRUST = 0.8
+"""The share of its move that a border makes. The simulator's fine detail is not quite a scan's,
+and the U-Net leans on it less."""
 _WIDEST_CAVITY_MM = 2.5
 _BEYOND_MM = 0.6
 """How far past a column's old and new borders its pixels are labelled afresh."""
@@ -36,9 +39,11 @@ def refine_borders(series: Series, anatomy: Anatomy, labels: Labels) -> None:
     met = band.look_up(labels, LABEL_DEPTHS_MM)
     _close_cavities(band, met)
     before_mm = layer_in(band, met)
-    answers = load_border_model()(describe_columns(band, profiles, met)._asdict())
-    inner_mm, outer_mm, odds = (at_every_column(band, each) for each in answers)
-    outer_mm = np.where(odds > 0, np.maximum(outer_mm, inner_mm), inner_mm)
+    columns = describe_columns(band, profiles, met)
+    inner, outer, odds = load_border_model()(columns._asdict())
+    inner_mm = at_every_column(band, _TRUST * inner + (1 - _TRUST) * INSIDE_BONE_MM)
+    outer_mm = at_every_column(band, _TRUST * outer + (1 - _TRUST) * columns.outer_mm)
+    outer_mm = np.where(at_every_column(band, odds) > 0, np.maximum(outer_mm, inner_mm), inner_mm)
     first_mm = np.minimum(before_mm[0], inner_mm) - _BEYOND_MM
     last_mm = np.maximum(before_mm[1], outer_mm) + _BEYOND_MM
     rays = np.hstack([band.starts_mm, band.directions])

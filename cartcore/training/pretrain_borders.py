@@ -53,7 +53,7 @@ def pretrain_borders(
     anatomy: Annotated[Path, typer.Option(help=ANATOMY_HELP)],
     work: Annotated[Path, typer.Option(help="Holds unet-int8.onnx, and gets borders.onnx.")],
     knees: int = 320,
-    steps: int = 16000,
+    steps: int = 7000,
     seed: int = 3,
 ) -> None:
     """Train the border network on the U-Net's results for simulated knees, on the CPU."""

@@ -29,6 +29,7 @@ def answer_with(monkeypatch, inner_mm, outer_mm, odds):
         return [np.full(len(inputs["outer_mm"]), each, np.float32) for each in answers]
 
     monkeypatch.setattr(refinement, "load_border_model", lambda: network)
+    monkeypatch.setattr(refinement, "_TRUST", 1)
 
 
 @pytest.mark.parametrize("pixel_mm", [(0.2, 0.2), (0.3125, 0.45), (0.6, 0.6)])

@@ -19,14 +19,14 @@ FAST_WEIGHTS = Path(__file__).with_name("unet-int8.onnx")
 BORDER_WEIGHTS = Path(__file__).with_name("borders.onnx")
 
 
-def _session_of(weights: bytes, threads: int) -> Any:
+def _session_of(weights: bytes) -> Any:
     # ONNX Runtime starts its usage reporting on import, unless told not to beforehand.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
@@ -35,7 +35,7 @@ class Model:
     """A loaded U-Net. Each call takes one core, and several threads may call at once."""
 
     def __init__(self, weights: bytes) -> None:
-        self._session = _session_of(weights, threads=1)
+        self._session = _session_of(weights)
 
     def __call__(self, slices: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
         """From (5, rows, columns): the scores, and the log odds of an upright sagittal knee."""
@@ -72,4 +72,4 @@ def _load(path: Path, modified_ns: int) -> Model:
 @cache
 def load_border_model() -> Callable[[dict[str, Any]], list[NDArray[np.float32]]]:
     """From the fields of `Columns` to each column's two borders and its log odds of cartilage."""
-    return partial(_session_of(BORDER_WEIGHTS.read_bytes(), threads=1).run, None)
+    return partial(_session_of(BORDER_WEIGHTS.read_bytes()).run, None)

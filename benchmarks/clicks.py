@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from accuracy import benchmark_knee
 
-from cartcore.anatomy.locator import locate
+from cartcore.locate.locator import locate
 from cartcore.measure.overlap import dice
 from cartcore.measure.statistics import paired_statistics, total_error_percent
 from cartcore.methods.interface import Points, Scene

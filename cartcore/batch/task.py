@@ -18,9 +18,9 @@ from cartcore.batch.knees import Knee
 from cartcore.batch.thumbnails import THUMBNAIL_FILE, thumbnail_png
 from cartcore.errors import InputError
 from cartcore.io.atomic import write_file
+from cartcore.locate.model import model_hash
 from cartcore.measure.agreement import Comparison
 from cartcore.measure.areas import volume_mm3
-from cartcore.network.model import model_hash
 from cartcore.segmentation import Cartilage
 from cartcore.study import Study
 from cartcore.study.job import SHARED_OWNER, Job

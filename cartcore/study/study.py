@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from cartcore.anatomy.bones import Anatomy
-from cartcore.anatomy.locator import Located, locate
 from cartcore.errors import InputError
+from cartcore.locate.locator import Located, locate
+from cartcore.locate.model import model_hash
 from cartcore.measure.areas import area_table, volume_table
 from cartcore.measure.quality import Flag, quality_flags
 from cartcore.methods.interface import Scene
 from cartcore.methods.registry import find_method
-from cartcore.network.model import model_hash
 from cartcore.progress import Progress, portion, silent
 from cartcore.segmentation import Labels, Mask, Segmentation
 from cartcore.series import Series, Side
@@ -63,7 +63,7 @@ class Study:
         located: Located | None = None,
     ) -> None:
         if not series.orientation_known:
-            from cartcore.anatomy.orientation import orient_by_anatomy
+            from cartcore.locate.orientation import orient_by_anatomy
 
             series = orient_by_anatomy(series)
         self.series = series

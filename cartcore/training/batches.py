@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cartcore.network.layout import ARTICULAR_BIT, CLASSES, PIXEL_MM, neighbour_indices
+from cartcore.locate.channels import ARTICULAR_BIT, CLASSES, PIXEL_MM, neighbour_indices
 from cartcore.training.faults import Dice, degrade, draw_contrasts, fat_and_water, resample
 from cartcore.training.slabs import SLAB_PIXELS, SLAB_SLICES, UNLABELLED, Slab
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cartcore.anatomy.columns import (
+from cartcore.locate.columns import (
     LABEL_DEPTHS_MM,
     Columns,
     describe_columns,
@@ -17,10 +17,10 @@ from cartcore.anatomy.columns import (
     seen_columns,
     whole_band,
 )
-from cartcore.anatomy.locator import tidied
-from cartcore.network.model import Model
-from cartcore.network.predict import air_level, predict
-from cartcore.network.window import Floats, Window
+from cartcore.locate.locator import tidied
+from cartcore.locate.model import Model
+from cartcore.locate.predict import air_level, predict
+from cartcore.locate.window import Floats, Window
 from cartcore.progress import silent
 from cartcore.series import Grid, Series
 from cartcore.simulate.scanner import Stack

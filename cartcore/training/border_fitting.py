@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cartcore.anatomy.columns import NORMAL, PRESENCE, THICKNESS
 from cartcore.anatomy.regions.search import DEPTH_STEP_MM
+from cartcore.locate.columns import NORMAL, PRESENCE, THICKNESS
 from cartcore.training.border_examples import BorderExample
 from cartcore.training.border_network import BorderNetwork
 from cartcore.training.muon import Muon

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cartcore.anatomy.columns import REACHES_MM, Columns
 from cartcore.anatomy.regions.search import DEPTH_STEP_MM, INSIDE_BONE_MM
+from cartcore.locate.columns import REACHES_MM, Columns
 from cartcore.training.export import exported
 
 _WIDTH = 64

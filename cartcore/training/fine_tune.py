@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from cartcore.anatomy.locator import Located, locate
 from cartcore.errors import InputError
 from cartcore.io.atomic import write_file
+from cartcore.locate.channels import ARTICULAR_BIT, FIBULA, PIXEL_MM
+from cartcore.locate.locator import Located, locate
+from cartcore.locate.model import SHIPPED_WEIGHTS
+from cartcore.locate.window import Window
 from cartcore.measure.overlap import bounding_box, dice
-from cartcore.network.layout import ARTICULAR_BIT, FIBULA, PIXEL_MM
-from cartcore.network.model import SHIPPED_WEIGHTS
-from cartcore.network.window import Window
 from cartcore.progress import Progress, silent
 from cartcore.segmentation import Cartilage, Labels, Segmentation
 from cartcore.series import Series

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cartcore.network.layout import CLASSES
+from cartcore.locate.channels import CLASSES
 from cartcore.training.batches import Batch, Pool
 from cartcore.training.unet import UNet
 

@@ -13,9 +13,9 @@ import torch
 import typer
 from threadpoolctl import threadpool_limits
 
-from cartcore.anatomy.columns import Columns
 from cartcore.io.atomic import write_file
-from cartcore.network.model import BORDER_WEIGHTS, FAST_WEIGHTS, load_model
+from cartcore.locate.columns import Columns
+from cartcore.locate.model import BORDER_WEIGHTS, FAST_WEIGHTS, load_model
 from cartcore.threads import thread_count
 from cartcore.training.atlases import ANATOMY_HELP, atlas_skeletons
 from cartcore.training.border_examples import BorderExample, simulate_examples

@@ -9,7 +9,7 @@ import torch
 import typer
 from onnxruntime import quantization
 
-from cartcore.network.model import FAST_WEIGHTS, SHIPPED_WEIGHTS
+from cartcore.locate.model import FAST_WEIGHTS, SHIPPED_WEIGHTS
 from cartcore.simulate.tissues import Tissue
 from cartcore.training.atlases import ANATOMY_HELP, atlas_skeletons
 from cartcore.training.batches import Pool

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
-from cartcore.network.layout import ARTICULAR_BIT, FIBULA, PIXEL_MM
+from cartcore.locate.channels import ARTICULAR_BIT, FIBULA, PIXEL_MM
 from cartcore.series import Grid
 from cartcore.simulate.atlas import mix
 from cartcore.simulate.fields import Field

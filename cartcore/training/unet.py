@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cartcore.network.layout import CLASSES
+from cartcore.locate.channels import CLASSES
 from cartcore.training.export import exported
 
 _WIDTHS = (32, 48, 80, 112, 160)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cartcore.anatomy.locator import Located
+from cartcore.locate.locator import Located
 from cartcore.methods.registry import METHODS
 from cartcore.study import Study
 from tests.agreement.shapes import box_anatomy, box_labels, box_series

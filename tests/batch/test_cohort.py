@@ -8,7 +8,6 @@ import pytest
 from filelock import FileLock
 
 import cartcore
-from cartcore.anatomy.locator import Located
 from cartcore.batch import (
     Job,
     cohort,
@@ -20,6 +19,7 @@ from cartcore.batch import (
     update_knee,
 )
 from cartcore.errors import InputError
+from cartcore.locate.locator import Located
 from cartcore.segmentation import Cartilage
 
 UNET = Job(("unet",))

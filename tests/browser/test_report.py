@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from cartcore.anatomy.locator import Located
+from cartcore.locate.locator import Located
 from cartcore.report.html import render_report
 from cartcore.study import Study
 from tests.browser.driver import PATIENCE_S

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from cartcore.anatomy.locator import Located
+from cartcore.locate.locator import Located
 from cartcore.methods.tibial.shape_model import load_shape_model
 from cartcore.resources import APP_FILE
 from cartcore.study import Study

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from cartcore.anatomy.locator import Located
+from cartcore.locate.locator import Located
 from cartcore.methods.interface import Method
 from cartcore.methods.registry import METHODS
 from cartcore.parameters import Parameters, setting

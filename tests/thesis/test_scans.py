@@ -2,9 +2,9 @@
 
 import pytest
 
-from cartcore.anatomy.locator import locate
 from cartcore.io.labels import load_labels
 from cartcore.io.loading import load_series
+from cartcore.locate.locator import locate
 from cartcore.measure.overlap import dice
 from cartcore.methods.interface import Scene
 from cartcore.resources import SAMPLE_SCAN, SAMPLE_TRUTH

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from cartcore.anatomy.regions.search import INSIDE_BONE_MM
-from cartcore.network.model import SHIPPED_WEIGHTS, load_model
+from cartcore.locate.model import SHIPPED_WEIGHTS, load_model
 from cartcore.training import border_examples
 from cartcore.training.border_fitting import fit_borders
 from cartcore.training.border_network import BorderNetwork, to_onnx

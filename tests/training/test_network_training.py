@@ -4,7 +4,7 @@ import torch
 
 from cartcore.errors import InputError
 from cartcore.io.exports import image_nifti_bytes, nifti_bytes
-from cartcore.network.model import Model
+from cartcore.locate.model import Model
 from cartcore.segmentation import Segmentation
 from cartcore.series import Grid, Series
 from cartcore.training.examples import find_examples, read_examples

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.errors import InputError
-from cartcore.network.layout import CLASSES, SIZE_MULTIPLE
+from cartcore.locate.channels import CLASSES, SIZE_MULTIPLE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("unet.onnx")
 """In full precision, for fine-tuning. Its 8-bit copy is the one that runs."""

@@ -5,13 +5,13 @@ import pytest
 from skimage import data
 
 import cartcore
-from cartcore.anatomy.locator import locate
-from cartcore.anatomy.orientation import orient_by_anatomy
 from cartcore.errors import InputError
 from cartcore.io.turning import IN_PLANE_TURNS
+from cartcore.locate.channels import CLASSES
+from cartcore.locate.locator import locate
+from cartcore.locate.orientation import orient_by_anatomy
+from cartcore.locate.window import Window
 from cartcore.measure.overlap import dice
-from cartcore.network.layout import CLASSES
-from cartcore.network.window import Window
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Series
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from cartcore.network.layout import ARTICULAR_BIT, CLASSES, PIXEL_MM, SIZE_MULTIPLE
+from cartcore.locate.channels import ARTICULAR_BIT, CLASSES, PIXEL_MM, SIZE_MULTIPLE
 from cartcore.series import Grid
 
 Floats = NDArray[np.float32]

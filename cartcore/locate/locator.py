@@ -9,11 +9,11 @@ import numpy as np
 from scipy import ndimage
 
 from cartcore.anatomy.bones import Anatomy
-from cartcore.anatomy.refinement import refine_borders
 from cartcore.errors import InputError
-from cartcore.network.layout import ARTICULAR_BIT, FIBULA
-from cartcore.network.model import load_model
-from cartcore.network.predict import Prediction, find_joint, predict
+from cartcore.locate.channels import ARTICULAR_BIT, FIBULA
+from cartcore.locate.model import load_model
+from cartcore.locate.predict import Prediction, find_joint, predict
+from cartcore.locate.refinement import refine_borders
 from cartcore.progress import Progress, portion, silent
 from cartcore.segmentation import Cartilage, Labels, Mask
 from cartcore.series import Grid, Series

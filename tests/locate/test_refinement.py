@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from cartcore.anatomy import refinement
 from cartcore.anatomy.bones import Anatomy
-from cartcore.anatomy.locator import locate
 from cartcore.anatomy.regions.search import INSIDE_BONE_MM
+from cartcore.locate import refinement
+from cartcore.locate.locator import locate
+from cartcore.locate.model import SHIPPED_WEIGHTS, load_model
 from cartcore.measure.overlap import dice
-from cartcore.network.model import SHIPPED_WEIGHTS, load_model
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Series
 

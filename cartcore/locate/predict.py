@@ -9,9 +9,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from cartcore.network.layout import ARTICULAR_BIT, FIBULA, neighbour_indices
-from cartcore.network.model import Model
-from cartcore.network.window import Floats, Window
+from cartcore.locate.channels import ARTICULAR_BIT, FIBULA, neighbour_indices
+from cartcore.locate.model import Model
+from cartcore.locate.window import Floats, Window
 from cartcore.progress import Progress
 from cartcore.series import Series
 from cartcore.threads import thread_count

@@ -7,7 +7,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from cartcore.anatomy.bones import Anatomy
-from cartcore.anatomy.columns import (
+from cartcore.anatomy.regions.search import INSIDE_BONE_MM, Indices, SearchRegion
+from cartcore.anatomy.regions.surface import Vectors
+from cartcore.locate.columns import (
     LABEL_DEPTHS_MM,
     LABEL_STEP_MM,
     at_every_column,
@@ -15,10 +17,8 @@ from cartcore.anatomy.columns import (
     layer_in,
     whole_band,
 )
-from cartcore.anatomy.regions.search import INSIDE_BONE_MM, Indices, SearchRegion
-from cartcore.anatomy.regions.surface import Vectors
-from cartcore.network.model import load_border_model
-from cartcore.network.predict import air_level
+from cartcore.locate.model import load_border_model
+from cartcore.locate.predict import air_level
 from cartcore.segmentation import Labels
 from cartcore.series import Series
 

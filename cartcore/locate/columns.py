@@ -10,7 +10,7 @@ from cartcore.anatomy.regions import SearchRegion, joint_surfaces
 from cartcore.anatomy.regions.layout import band_along
 from cartcore.anatomy.regions.search import DEPTH_STEP_MM, INSIDE_BONE_MM, Depths
 from cartcore.anatomy.regions.smoothing import smooth_along
-from cartcore.network.window import Floats
+from cartcore.locate.window import Floats
 from cartcore.segmentation import Cartilage, Labels, Mask
 
 LABEL_STEP_MM = 0.1

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from cartcore.errors import InputError
 from cartcore.io.turning import IN_PLANE_TURNS, Turn, turned
-from cartcore.network.model import load_model
-from cartcore.network.predict import find_joint, predict, spread_slices
+from cartcore.locate.model import load_model
+from cartcore.locate.predict import find_joint, predict, spread_slices
 from cartcore.progress import silent
 from cartcore.series import Grid, Series
 

@@ -1,0 +1,1 @@
+"""Running the network: from a series to its anatomy."""

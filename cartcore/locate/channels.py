@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 
 PIXEL_MM = 0.4
 SIZE_MULTIPLE = 32
-FIBULA = 7
-CLASSES = 8
-"""The seven labels and the fibula. One more output marks the bone under the joint surface."""
-ARTICULAR_BIT = 8
+MENISCI = 7
+FIBULA = 8
+CLASSES = 9
+"""The background, the seven labels and the fibula. One more output marks the joint surface's bone."""
+ARTICULAR_BIT = 16
 
 
 def neighbour_indices(index: int, slices: int, slice_spacing_mm: float) -> NDArray[np.intp]:

@@ -10,10 +10,9 @@ from scipy import ndimage
 
 from cartcore.anatomy.bones import Anatomy
 from cartcore.errors import InputError
-from cartcore.locate.channels import ARTICULAR_BIT, FIBULA
+from cartcore.locate.channels import ARTICULAR_BIT, FIBULA, MENISCI
 from cartcore.locate.model import load_model
 from cartcore.locate.predict import Prediction, find_joint, predict
-from cartcore.locate.refinement import refine_borders
 from cartcore.progress import Progress, portion, silent
 from cartcore.segmentation import Cartilage, Labels, Mask
 from cartcore.series import Grid, Series
@@ -55,26 +54,18 @@ def locate(series: Series, progress: Progress = silent, model: Path | None = Non
             "This series holds two knees, or its slice spacing is wrong. "
             "Save each knee's slices as a series of its own, or correct the spacing."
         )
-    labels, anatomy = located.network_labels, located.anatomy
-    # Fine-tuned weights draw borders where their user does, which the second network would undo.
-    if model is None:
-        refine_borders(series, anatomy, labels)
-    joint_labels = labels[found.box]
-    joint_labels[...] = _by_cartilage(_less_specks, joint_labels, grid)
-    anatomy.bones[found.box] = joint_labels * (joint_labels & 1)
-    anatomy.articular[found.box] &= anatomy.bones[found.box] > 0
     return located
 
 
 def tidied(found: Prediction, grid: Grid) -> Located:
     """The U-Net's labels on the whole grid, less the islands."""
     classes = found.codes & np.uint8(ARTICULAR_BIT - 1)
-    tidy = _by_cartilage(_less_islands, classes, grid)
+    tidy = _by_cartilage(_less_specks, _by_cartilage(_less_islands, classes, grid), grid)
     labels, bones = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.uint8)
     articular, fibula = np.zeros(grid.shape, bool), np.zeros(grid.shape, bool)
-    labels[found.box] = tidy
+    labels[found.box] = tidy + MENISCI * (classes == MENISCI)
     bones[found.box] = tidy * (tidy & 1)
-    articular[found.box] = _to_the_surface(found.codes > ARTICULAR_BIT, grid)
+    articular[found.box] = _to_the_surface(found.codes > ARTICULAR_BIT, grid) & (bones[found.box] > 0)
     fibula[found.box] = classes == FIBULA
     return Located(Anatomy(grid, bones, articular, fibula), labels)
 

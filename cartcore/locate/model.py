@@ -1,9 +1,8 @@
-"""The two networks' weights on ONNX Runtime."""
+"""The U-Net's weights on ONNX Runtime."""
 
 import hashlib
 import os
-from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.errors import InputError
-from cartcore.locate.channels import CLASSES, SIZE_MULTIPLE
+from cartcore.locate.channels import CLASSES, MENISCI, SIZE_MULTIPLE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("unet.onnx")
 """In full precision, for fine-tuning. Its 8-bit copy is the one that runs."""
 FAST_WEIGHTS = Path(__file__).with_name("unet-int8.onnx")
-BORDER_WEIGHTS = Path(__file__).with_name("borders.onnx")
 
 
 def _session_of(weights: bytes) -> Any:
@@ -40,13 +38,15 @@ class Model:
     def __call__(self, slices: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
         """From (5, rows, columns): the scores, and the log odds of an upright sagittal knee."""
         scores, upright = self._session.run(None, {"slices": slices[None]})
-        return scores[0], float(upright[0])
+        scores = scores[0]
+        if len(scores) == CLASSES:  # a model fine-tuned with 0.2.0, which knew no menisci
+            scores = np.insert(scores, MENISCI, -1e4, axis=0)
+        return scores, float(upright[0])
 
 
 def model_hash(path: Path | None = None) -> str:
-    """SHA-256 of the weights that run: the given file, or else the two shipped networks."""
-    files = [path] if path else [FAST_WEIGHTS, BORDER_WEIGHTS]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    """SHA-256 of the weights that run: the given file, or else the shipped one."""
+    return hashlib.sha256((path or FAST_WEIGHTS).read_bytes()).hexdigest()
 
 
 def load_model(path: Path | None = None) -> Model:
@@ -67,9 +67,3 @@ def _load(path: Path, modified_ns: int) -> Model:
             f"{path.name} is not a CartCore model. Make one with `cartcore train`."
         ) from error
     return model
-
-
-@cache
-def load_border_model() -> Callable[[dict[str, Any]], list[NDArray[np.float32]]]:
-    """From the fields of `Columns` to each column's two borders and its log odds of cartilage."""
-    return partial(_session_of(BORDER_WEIGHTS.read_bytes()).run, None)

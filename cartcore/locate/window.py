@@ -91,5 +91,5 @@ def _decide(scores: Floats, rows: Floats, columns: Floats) -> NDArray[np.uint8]:
             articular = line[CLASSES, left] + across * (
                 line[CLASSES, left + 1] - line[CLASSES, left]
             )
-            codes[y, x] = code + (ARTICULAR_BIT if articular > 0 and code & 1 else 0)
+            codes[y, x] = code + (ARTICULAR_BIT if articular > 0 and code & 1 and code < 7 else 0)
     return codes

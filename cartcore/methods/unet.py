@@ -12,7 +12,7 @@ def run(scene: Scene, parameters: Parameters, progress: Progress) -> Labels:
     labels = scene.network_labels
     if labels is None:
         raise ValueError("The scene holds no network labels.")
-    is_cartilage = (labels & 1) == 0
+    is_cartilage = ((labels & 1) == 0) | (labels == 7)
     return np.multiply(labels, is_cartilage, dtype=np.uint8)
 
 

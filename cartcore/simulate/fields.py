@@ -106,6 +106,11 @@ def profile(at: Field, knots: ArrayLike, values: ArrayLike) -> Field:
     return curve.reshape(at.shape).astype(np.float32)
 
 
+def distance_from(centre_mm: ArrayLike) -> Field:
+    z, y, x = np.asarray(centre_mm, dtype=np.float32)
+    return np.sqrt((Z - z) ** 2 + (Y - y) ** 2 + (X - x) ** 2)
+
+
 def bump(centre_mm: ArrayLike, radii_mm: ArrayLike) -> Field:
     """1 at the centre, falling to 1/e at the radii."""
     spans = zip((Z, Y, X), np.asarray(centre_mm), np.broadcast_to(radii_mm, 3), strict=True)
@@ -148,36 +153,3 @@ def _draw_strand(distance: Field, knots: Field, width_ratio: float, origin_mm: F
                     gap = np.sqrt((z - t * dz) ** 2 + (y - t * dy) ** 2 + (x - t * dx) ** 2)
                     gap -= start[3] + t * (end[3] - start[3])
                     distance[k, j, i] = min(distance[k, j, i], gap)
-
-
-def true_distance(level: Field, *carried: Field) -> tuple[Field, ...]:
-    """Signed distance to the zero level, and each carried field as it is on that surface."""
-    (inside,) = ndimage.find_objects((level < 0).view(np.uint8))
-    box = tuple(slice(max(span.start - 10, 0), span.stop + 10) for span in inside)
-    local, points = level[box], POINTS_MM[(slice(None), *box)]
-    slope = np.array(np.gradient(local, STEP_MM))
-    steepness = np.sqrt((slope * slope).sum(axis=0)) + 1e-6
-    is_inside = local < 0
-    on_surface = is_inside & ~ndimage.binary_erosion(is_inside, border_value=1)
-    normals = slope[:, on_surface] / steepness[on_surface]
-    depth = np.maximum(local[on_surface] / steepness[on_surface], -STEP_MM)
-    feet = points[:, on_surface] - depth * normals
-
-    numbering = np.cumsum(on_surface, dtype=np.int32).reshape(local.shape) - 1
-    indices = ndimage.distance_transform_edt(
-        ~on_surface, return_distances=False, return_indices=True
-    )
-    nearest = numbering[tuple(indices)]
-    offset = points - feet[:, nearest]
-    # The tangent plane is exact close by, where the nearest foot is up to a voxel to one side.
-    to_plane = np.abs((offset * normals[:, nearest]).sum(axis=0))
-    unsigned = np.maximum(to_plane, np.sqrt((offset * offset).sum(axis=0)) - STEP_MM)
-    results = [np.where(is_inside, -unsigned, unsigned)]
-    results += [sample(field[..., None], feet)[0][nearest] for field in carried]
-    padding = [
-        (span.start, max(size - span.stop, 0)) for span, size in zip(box, SHAPE, strict=True)
-    ]
-    return tuple(
-        np.pad(ndimage.gaussian_filter(result, 0.7, truncate=3), padding, mode="edge")
-        for result in results
-    )

@@ -9,9 +9,10 @@ from cartcore.anatomy.bones import Anatomy
 from cartcore.segmentation import Provenance, Segmentation
 from cartcore.series import Grid, Series, Side, Spacing
 from cartcore.simulate.contrast import draw_contrast
-from cartcore.simulate.scanner import Stack, acquire, draw_rotation, draw_warp
-from cartcore.simulate.skeleton import generate_skeleton
-from cartcore.simulate.tissues import Defect, Phantom, Texture
+from cartcore.simulate.scanner import Slicing, acquire, draw_rotation, draw_warp
+from cartcore.simulate.joint import Joint, generated_joint, varied_joint
+from cartcore.simulate.phantom import Defect, Phantom
+from cartcore.simulate.texture import Texture
 
 _CARTILAGE_GREY_LEVEL = 80
 
@@ -34,23 +35,26 @@ def simulate_knee(
     sequence: str | None = None,
     visit: int = 0,
     defects: tuple[Defect, ...] = (),
+    real: Joint | None = None,
 ) -> SimulatedKnee:
     """Generate a knee and scan it, with the joint in the middle of the field of view.
 
     The seed fixes the person and the protocol; another `visit` gives a new pose, shading and
     noise. The sequence is a fat-suppressed gradient echo, or DESS for `bright_fluid`, unless
-    one of `contrast.SEQUENCES` is named. `defects` are cut into the cartilage.
+    one of `contrast.SEQUENCES` is named. `defects` are cut into the cartilage. The shapes are
+    generated, or varied from those of a `real` knee.
     """
     person, protocol = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
     scan = np.random.default_rng([seed, 2, visit])
-    phantom = Phantom.build(generate_skeleton(person), person, arthritic)
+    joint = varied_joint(real, person, arthritic) if real else generated_joint(person, arthritic)
+    phantom = Phantom.build(joint, person, arthritic)
     for defect in defects:
         phantom.cut(defect)
     size = person.uniform(0.9, 1.08) * person.normal(1, 0.025, 3)
     mirror = [1 if side is Side.RIGHT else -1, 1, 1]
     lean = draw_rotation(person, (6, 0, 0))
     grid = Grid.sagittal(shape, spacing_mm)
-    stack = Stack(
+    slicing = Slicing(
         phantom,
         grid,
         slice_thickness_mm=spacing_mm[0],
@@ -63,7 +67,7 @@ def simulate_knee(
     contrast = draw_contrast(protocol, sequence)
 
     def render(index: int) -> tuple[np.ndarray, ...]:
-        return np.tensordot(contrast, stack.shares(index, texture), axes=1), *stack.truth(index)
+        return np.tensordot(contrast, slicing.shares(index, texture), axes=1), *slicing.truth(index)
 
     with ThreadPoolExecutor(2) as pool:
         slices = list(pool.map(render, range(shape[0])))
@@ -81,5 +85,5 @@ def simulate_knee(
     return SimulatedKnee(
         series,
         Segmentation(labels, grid, "truth", Provenance.IMPORTED),
-        Anatomy(grid, labels * (labels & 1), articular, fibula),
+        Anatomy(grid, labels * (labels & 1) * (labels < 7), articular, fibula),
     )

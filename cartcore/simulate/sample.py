@@ -12,7 +12,7 @@ from cartcore.io.exports import nifti_bytes
 from cartcore.segmentation import Cartilage
 from cartcore.simulate.fields import Field
 from cartcore.simulate.knee import simulate_knee
-from cartcore.simulate.tissues import Defect
+from cartcore.simulate.phantom import Defect
 
 _BRIGHTNESS = np.float32(0.625)
 SEED = 10

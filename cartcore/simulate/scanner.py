@@ -9,7 +9,9 @@ from scipy.spatial.transform import Rotation
 from cartcore.series import Grid
 from cartcore.simulate import fields
 from cartcore.simulate.fields import Field
-from cartcore.simulate.tissues import Phantom, Texture, tissue_shares, truth_at
+from cartcore.simulate.materials import material_shares
+from cartcore.simulate.phantom import Phantom
+from cartcore.simulate.texture import Texture
 
 _WARP_CELL_MM = 5.0
 
@@ -28,7 +30,7 @@ def draw_rotation(rng: np.random.Generator, spread_deg: tuple[float, float, floa
 
 
 @dataclass(frozen=True)
-class Stack:
+class Slicing:
     """A grid laid through a phantom. `matrix` turns and scales its millimetres into the model's."""
 
     phantom: Phantom
@@ -53,17 +55,17 @@ class Stack:
 
     def truth(self, index: int) -> tuple[Field, Field, Field]:
         """Labels, articular bone and fibula on the slice's middle plane."""
-        return truth_at(self.phantom, self.points_mm(index))
+        return self.phantom.truth_at(self.points_mm(index))
 
     def shares(self, index: int, texture: Texture) -> Field:
-        """Each tissue's share of each voxel, averaged through the slice's thickness."""
+        """Each material's share of each voxel, averaged through the slice's thickness."""
         planes = int(np.clip(np.ceil(self.slice_thickness_mm / 0.76), 1, 5))
         step_mm = self.slice_thickness_mm / planes
         edge_mm = max(self.grid.spacing_mm[1], 0.6 * step_mm)
         offsets = (np.arange(planes) - (planes - 1) / 2) * step_mm / self.grid.spacing_mm[0]
-        total = tissue_shares(self.phantom, texture, self.points_mm(index + offsets[0]), edge_mm)
+        total = material_shares(self.phantom, texture, self.points_mm(index + offsets[0]), edge_mm)
         for offset in offsets[1:]:
-            total += tissue_shares(self.phantom, texture, self.points_mm(index + offset), edge_mm)
+            total += material_shares(self.phantom, texture, self.points_mm(index + offset), edge_mm)
         return total / planes
 
 

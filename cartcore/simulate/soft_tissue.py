@@ -57,10 +57,15 @@ _FIBULA: Path = [(32, 22, 21, 6), (33, 31, 20, 12), (33, 48, 21, 6.5), (33, 95, 
 
 
 class Surroundings(NamedTuple):
-    """Signed distances in millimetres, except `oedema`, a share of the marrow."""
+    """Signed distances in millimetres, but for two.
+
+    `meniscal_film` is the depth of fluid between meniscus and cartilage, and `oedema` a share of
+    the marrow.
+    """
 
     fibula: Field
     meniscus: Field
+    meniscal_film: Field
     ligament: Field
     muscle: Field
     fluid: Field
@@ -82,27 +87,34 @@ def surround(joint: Joint, rng: np.random.Generator, arthritic: bool) -> Surroun
     femur, tibia, patella = (bone.beyond_cartilage_mm for bone in joint.bones)
     to_bone = np.minimum(np.minimum(femur, tibia), patella)
     coarse, fine = smooth_noise(rng, 36), smooth_noise(rng, 10)
-    meniscus = _menisci(femur, tibia, rng, arthritic) + 0.15 * fine
-    fluid = _fluid(joint, rng, arthritic, fine)
+    if joint.menisci is None:
+        meniscus = _generated_menisci(femur, tibia, rng, arthritic) + 0.15 * fine
+    else:
+        meniscus = _wedged(joint.menisci, femur + tibia, rng) + 0.1 * fine
+    meniscal_film = np.maximum(rng.uniform(-0.4, 0.3) + 0.2 * smooth_noise(rng, 18), 0)
+    fluid = _fluid(joint, meniscus, rng, arthritic, fine)
 
-    bulk = rng.uniform(0.8, 1.25)
+    bulk = rng.uniform(0.8, 1.35)
     nearest = second = np.full(fields.SHAPE, FAR_MM, dtype=np.float32)
     for path in _MUSCLES.values():
         belly = place(path, 2.2, rng.uniform(0.9, 1.25), bulk)
         nearest, second = np.minimum(nearest, belly), np.minimum(second, np.maximum(nearest, belly))
     muscle = np.maximum(nearest + 0.8 * coarse, (nearest - second) / 2 + 0.1 + 0.5 * coarse)
-    muscle = smooth_max(muscle, rng.uniform(0.2, 1.6) + 0.5 * coarse - to_bone, 2.0)
+    muscle = smooth_max(muscle, rng.uniform(0, 1.6) + 0.5 * coarse - to_bone, 2.0)
 
     ligaments = [place(path, 1, width) for path, width in _LIGAMENTS.values()]
     ligaments += _extensor_tendons(joint, rng)
     cruciate = place(_ANTERIOR_CRUCIATE, 1)
     ligament = np.minimum(np.minimum.reduce(ligaments), cruciate + rng.uniform(0, 2) + 0.8 * fine)
 
-    # Loose tissue of middling signal fills the notch and lines the bones and the capsule.
+    # Loose tissue of middling signal fills the notch and lines the bones and the capsule. It ends
+    # at the joint surface, but for patches of pannus in some arthritic knees.
     near_joint = bump((0, -12, 0), (70, 42, 70))
     lining_mm = (
-        near_joint * rng.uniform(0.3, 3.2 if arthritic else 2.2) * (1 + 0.7 * smooth_noise(rng, 24))
+        near_joint * rng.uniform(0.2, 2.8 if arthritic else 2.0) * (1 + 0.7 * smooth_noise(rng, 24))
     )
+    pannus = ramp(smooth_noise(rng, 30), 0.6, 1.4) if arthritic and rng.random() < 0.4 else 0
+    lining_mm = (lining_mm + 1) * np.maximum(ramp(joint.cover_mm, 2.5, -1), pannus) - 1
     synovium = np.minimum.reduce(
         [
             to_bone - lining_mm + 0.1 * fine,
@@ -118,18 +130,19 @@ def surround(joint: Joint, rng: np.random.Generator, arthritic: bool) -> Surroun
         start = rng.uniform((-50, -70, -45), (50, 60, 60))
         course = start + np.cumsum(rng.normal(0, (8, 11, 6), (6, 3)), axis=0)
         vessels.append(fields.strand(np.column_stack([course, np.full(6, rng.uniform(0.8, 1.7))])))
-    vessel = np.maximum(np.minimum.reduce(vessels), 2 - to_bone)
 
     limb = np.minimum.reduce([place(_LEG, 1.5, 1.05), to_bone - 2, muscle, ligament])
     skin = _envelope(limb, rng.triangular(3.5, 6, 20))
+    vessel = np.maximum.reduce([np.minimum.reduce(vessels), 2 - to_bone, skin + 1])
 
     oedema = np.zeros(fields.SHAPE, dtype=np.float32)
-    for _ in range(rng.integers(1, 5) if arthritic else 0):
-        centre = rng.normal((rng.choice([-20, 20]), -4, -8), (6, 12, 18))
-        oedema += rng.uniform(0.3, 1) * bump(centre, rng.uniform(4, 11, 3))
-    oedema = np.clip(oedema * (1 + 0.3 * fine), 0, 1)
+    for _ in range(rng.integers(1, 5) if rng.random() < (0.7 if arthritic else 0.2) else 0):
+        centre = rng.normal((rng.choice([-20, 20]), -8, -8), (6, 14, 18))
+        oedema += rng.uniform(0.3, 1.3) * bump(centre, rng.uniform(3, 18) * rng.uniform(0.7, 1.3, 3))
+    oedema = np.clip(oedema * (1 + 0.25 * fine), 0, 1)
+    fibula = place(_FIBULA, 1.5)
     return Surroundings(
-        place(_FIBULA, 1.5), meniscus, ligament, muscle, fluid, synovium, vessel, skin, oedema
+        fibula, meniscus, meniscal_film, ligament, muscle, fluid, synovium, vessel, skin, oedema
     )
 
 
@@ -154,7 +167,16 @@ def _extensor_tendons(joint: Joint, rng: np.random.Generator) -> list[Field]:
     return [fields.strand(path, rng.uniform(3.8, 5.2)) for path in (quadriceps, patellar)]
 
 
-def _menisci(femur: Field, tibia: Field, rng: np.random.Generator, arthritic: bool) -> Field:
+def _wedged(menisci: Field, gap_mm: Field, rng: np.random.Generator) -> Field:
+    """Label maps round off a meniscus. A real one lies on both plates and runs to a thin edge."""
+    upright = ndimage.grey_erosion(menisci, (1, 3, 1))
+    menisci = menisci + rng.uniform(0.2, 1) * (upright - menisci)
+    return menisci - rng.uniform(-0.2, 0.3) - rng.uniform(0.8, 3.2) * ramp(gap_mm, 4.5, 1)
+
+
+def _generated_menisci(
+    femur: Field, tibia: Field, rng: np.random.Generator, arthritic: bool
+) -> Field:
     """Two open rings of wedge section, resting on the tibial cartilage."""
     rings = []
     for side, x_mm, x_radius_mm in ((-1, 0, 23), (1, 4, 19.5)):
@@ -166,17 +188,20 @@ def _menisci(femur: Field, tibia: Field, rng: np.random.Generator, arthritic: bo
         )
         width_mm = rng.uniform(8, 12.5) + (0.15 if side < 0 else 0.03) * backward
         wedge = tibia - rng.uniform(6, 9) * (1 - inside_rim / width_mm)
-        ring = np.maximum(np.maximum(-inside_rim, 0.8 * wedge), rng.uniform(4, 8) - side * Z)
+        ring = np.maximum(np.maximum(-inside_rim, 0.8 * wedge), rng.uniform(5, 9) - side * Z)
+        ring = np.maximum(ring, np.minimum(-outward, x_radius_mm - 10 - np.abs(backward)))
         rings.append(np.maximum(ring, np.maximum(np.abs(Y) - 13, femur + tibia - 11)))
-    return np.maximum(np.minimum(*rings), rng.uniform(-0.5, 0.3) - np.minimum(femur, tibia))
+    return np.minimum(*rings)
 
 
-def _fluid(joint: Joint, rng: np.random.Generator, arthritic: bool, fine: Field) -> Field:
+def _fluid(
+    joint: Joint, meniscus: Field, rng: np.random.Generator, arthritic: bool, fine: Field
+) -> Field:
     """A film on the cartilage, wedges between facing surfaces, and pools in the recesses."""
     femur, tibia, patella = (bone.beyond_cartilage_mm for bone in joint.bones)
-    effusion = rng.uniform(0.3, 3) if arthritic else rng.uniform(0, 1)
+    effusion = rng.uniform(0.3, 3) if arthritic else rng.uniform(0, 1.3)
     patches = smooth_noise(rng, 26)
-    film_mm = (0.3 + 0.3 * effusion) * (patches + rng.uniform(-1.4, 0.4)) + 0.12 * fine
+    film_mm = (0.3 + 0.3 * effusion) * (patches + rng.uniform(-2.2, 0)) + 0.1 * fine
     films = [
         beyond - np.minimum(film_mm, bone.cover_mm / 2 + reach_mm)
         for beyond, bone, reach_mm in zip(
@@ -184,7 +209,9 @@ def _fluid(joint: Joint, rng: np.random.Generator, arthritic: bool, fine: Field)
         )
     ]
     wedges = [
-        (femur + tibia - rng.uniform(0.5, 2.5) - 0.6 * patches) / 2,
+        (femur + tibia - rng.uniform(1, 4) - 0.5 * effusion - 0.8 * patches) / 2,
+        (np.minimum(femur, tibia) + np.abs(meniscus) - rng.uniform(-1, 2) - 0.8 * patches) / 2
+        + ramp(meniscus, 0.5, -0.5),
         (femur + patella - rng.uniform(0.3, 3) - 1.5 * effusion - patches) / 2,
     ]
     z, y, x = joint.patella_centre_mm

@@ -1,21 +1,24 @@
 """Batches drawn from a pool of slabs, each with a new contrast and new scanner faults."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from cartcore.locate.channels import ARTICULAR_BIT, CLASSES, PIXEL_MM, neighbour_indices
-from cartcore.training.faults import Dice, degrade, draw_contrasts, fat_and_water, resample
+from cartcore.training import faults
+from cartcore.training.faults import Dice
 from cartcore.training.slabs import SLAB_PIXELS, SLAB_SLICES, UNLABELLED, Slab
 
-_CROP_SHARE = 0.8  # of the part of a slab that it is turned and shifted in
+_LONE_SHARE = 0.14
+_TURNED_SHARE = 0.04
+_CHEMICAL_SHIFT_MM = 2.4
+_WANDER = 0.22  # of half a slab
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """`truth` has a soft map for each class and for articular bone. It counts by `weight`."""
 
     slices: Tensor
@@ -33,14 +36,18 @@ class Pool:
         self.layers = torch.empty((count, layers, *size), dtype=torch.uint8, device=device)
         self.truth = torch.empty((count, *size), dtype=torch.uint8, device=device)
         self.device, self.capacity, self.added = device, capacity, 0
-        self.neighbours = np.zeros((count, 5), dtype=np.int64)
-        self.is_knee = np.zeros(count, dtype=bool)
-        self.odds = np.zeros(count)
-        self.rng = np.random.default_rng(seed)
-        self.contrasts = (
-            draw_contrasts(self.rng, 20000) if layers > 1 else torch.tensor([[[2.0], [0.0]]])
-        )
-        self.contrasts = self.contrasts.to(device) / 255
+        self.neighbours = torch.zeros((count, 5), dtype=torch.int64, device=device)
+        self.is_knee = torch.zeros(count, dtype=torch.bool, device=device)
+        self.odds = torch.zeros(count, device=device)
+        contrasts = torch.tensor([[[2.0], [0.0]]])
+        if layers > 1:
+            contrasts = faults.draw_contrasts(np.random.default_rng(seed), 30000)
+        self.contrasts = contrasts.to(device) / 255
+        self._stages: list[Callable[..., Any]] = [_signals, _cropped, faults.store]
+
+    def compile(self) -> None:
+        """Fuse the arithmetic, which takes a minute and then saves half of a GPU's time."""
+        self._stages = [torch.compile(stage, dynamic=False) for stage in self._stages]
 
     def add(self, slab: Slab) -> None:
         start, slices = self.added % self.capacity * SLAB_SLICES, len(slab.truth)
@@ -49,62 +56,66 @@ class Pool:
         self.layers[held] = torch.as_tensor(slab.layers)
         self.truth[held] = torch.as_tensor(slab.truth)
         self.is_knee[held] = slab.is_sagittal_knee
-        self.neighbours[held] = [
-            start + neighbour_indices(index, slices, slab.slice_spacing_mm)
-            for index in range(slices)
-        ]
+        around = [neighbour_indices(index, slices, slab.slice_spacing_mm) for index in range(slices)]
+        self.neighbours[held] = torch.as_tensor(start + np.array(around))
         # Slices with little of the knee in them are worth fewer visits, unlabelled ones none.
         coarse = np.asarray(slab.truth[:, ::4, ::4])
         odds = np.where((coarse > 0).mean(axis=(1, 2)) > 0.005, 1, 0.25)
         self.odds[start : start + SLAB_SLICES] = 0
-        self.odds[held] = odds * (coarse != UNLABELLED).any(axis=(1, 2))
+        self.odds[held] = torch.as_tensor(odds * (coarse != UNLABELLED).any(axis=(1, 2)))
 
     def draw(self, size: int, crop_px: int) -> Batch:
-        chosen = self.rng.choice(len(self.odds), size, p=self.odds / self.odds.sum())
-        neighbours = self.neighbours[chosen]
-        alone = self.rng.random(size) < 0.05
-        neighbours[alone] = chosen[alone, None]
-        turned = self.rng.random(size) < 0.05
-        upright = torch.as_tensor(self.is_knee[chosen] & ~turned).to(self.device).float()
-        grid = functional.affine_grid(
-            self._placements(turned), [size, 1, crop_px, crop_px], align_corners=False
-        )
-        rows = torch.as_tensor(neighbours).to(self.device)
-        part_px = round(crop_px / _CROP_SHARE)
-        top, left = torch.randint(SLAB_PIXELS - part_px + 1, (2, size, 1), device=self.device)
-
-        def part_of(maps: Tensor, slices: Tensor) -> Tensor:
-            return maps.unfold(2, part_px, 1).unfold(3, part_px, 1)[slices, :, top, left]
-
-        contrast = self.contrasts[torch.randint(len(self.contrasts), (size,), device=self.device)]
-        kind = torch.float16 if self.device.type == "cuda" else torch.float32
-        signals = contrast[:, None].to(kind) @ part_of(self.layers, rows).flatten(3).to(kind)
-        water, fat = signals.unflatten(3, (part_px, part_px)).float().unbind(2)
-
+        signals, cropped, store = self._stages
         dice = Dice(size, crop_px, self.device)
-        image = fat_and_water(water, fat, grid, dice, 0.9 / (PIXEL_MM * part_px))
-        in_view = _field_of_view(grid, dice)
+        chosen = torch.multinomial(self.odds, size, replacement=True)
+        is_lone = dice.chance(_LONE_SHARE).view(size, 1) > 0
+        rows = torch.where(is_lone, chosen[:, None], self.neighbours[chosen])
+        contrast = self.contrasts[torch.randint(len(self.contrasts), (size,), device=self.device)]
+        water, fat = signals(self.layers, rows, contrast)
+        image, truth, in_view, turned = cropped(water, fat, self.truth[chosen], dice)
+        image = store(faults.acquire(image, dice, PIXEL_MM), dice) * in_view
+        # A lone slice is its own neighbour, noise and all.
+        image = torch.where(is_lone[..., None, None], image[:, :1], image)
+        upright = self.is_knee[chosen] * (1 - turned.view(size))
+        weight = truth[:, :CLASSES].sum(dim=1, keepdim=True) * in_view * upright.view(size, 1, 1, 1)
+        return Batch(image, truth, weight, upright)
 
-        codes = part_of(self.truth[:, None], rows[:, :1])[:, 0]
-        classes = torch.arange(CLASSES, dtype=torch.uint8, device=self.device)[None, :, None, None]
-        maps = torch.cat([codes & (ARTICULAR_BIT - 1) == classes, codes >= ARTICULAR_BIT], dim=1)
-        truth = resample((maps & (codes != UNLABELLED)).float(), grid)
-        weight = (
-            truth[:, :CLASSES].sum(dim=1, keepdim=True) * in_view * upright[:, None, None, None]
-        )
-        return Batch(degrade(image, dice, PIXEL_MM) * in_view, truth, weight, upright)
 
-    def _placements(self, turned: np.ndarray) -> Tensor:
-        """Where each crop lies in its slab. Turned ones are mirrored or on their side."""
-        size = len(turned)
-        way = np.where(turned, self.rng.integers(1, 8, size), 0)
-        angle = self.rng.normal(0, 0.12, size) + way % 4 * np.pi / 2
-        cos, sin = np.cos(angle), np.sin(angle)
-        matrix = np.stack([cos, -sin, sin, cos], axis=1).reshape(size, 2, 2)
-        matrix[way >= 4, 0] *= -1
-        matrix *= _CROP_SHARE * np.exp(self.rng.normal(0, 0.045, (size, 1, 2)))
-        offset = self.rng.uniform(-0.22, 0.22, (size, 2, 1))
-        return torch.as_tensor(np.concatenate([matrix, offset], axis=2)).float().to(self.device)
+def _signals(layers: Tensor, rows: Tensor, contrast: Tensor) -> tuple[Tensor, Tensor]:
+    """The water and the fat signal of (image, slice) rows of the pool."""
+    shares = layers[rows]
+    water, fat = (
+        sum(shares[:, :, layer] * signal[:, layer].view(-1, 1, 1, 1) for layer in range(len(signal[0])))
+        for signal in contrast.unbind(1)
+    )
+    return torch.as_tensor(water), torch.as_tensor(fat)
+
+
+def _cropped(water: Tensor, fat: Tensor, codes: Tensor, dice: Dice) -> tuple[Tensor, ...]:
+    """A part of each slab: its shaded signal, its truth, its field of view, and if it is turned."""
+    turned = dice.chance(_TURNED_SHARE)
+    grid = _placement(turned, dice)
+    shift = _CHEMICAL_SHIFT_MM / (PIXEL_MM * SLAB_PIXELS)
+    image = faults.shade(faults.fat_and_water(water, fat, grid, dice, shift), dice)
+    codes = codes[:, None]
+    classes = torch.arange(CLASSES, dtype=torch.uint8, device=codes.device).view(-1, 1, 1)
+    maps = torch.cat([codes & (ARTICULAR_BIT - 1) == classes, codes >= ARTICULAR_BIT], dim=1)
+    truth = faults.resample((maps & (codes != UNLABELLED)).float(), grid)
+    return image, truth, _field_of_view(grid, dice), turned
+
+
+def _placement(turned: Tensor, dice: Dice) -> Tensor:
+    """Where each crop's pixels lie in its slab. Turned ones are mirrored or on their side."""
+    way = turned * dice.uniform(1, 7.999).floor()
+    angle = dice.normal(0.12) + way * torch.pi / 2
+    share = dice.crop_px / SLAB_PIXELS
+    ticks = (torch.arange(dice.crop_px, device=dice.device) + 0.5) * (2 / dice.crop_px) - 1
+    x = share * ticks[:, None] * dice.normal(0.045).exp() * torch.where(way >= 4, -1, 1)
+    y = share * ticks[:, None, None] * dice.normal(0.045).exp()
+    reach = max(_WANDER, 0.75 - share)
+    across = x * angle.cos() - y * angle.sin() + dice.uniform(-reach, reach)
+    down = x * angle.sin() + y * angle.cos() + dice.uniform(-reach, reach)
+    return torch.cat([across, down], dim=3)
 
 
 def _field_of_view(grid: Tensor, dice: Dice) -> Tensor:

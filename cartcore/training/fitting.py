@@ -1,30 +1,38 @@
-"""The loss and the optimiser's loop, for training from nothing and for fine-tuning."""
+"""The loss and one step of the optimiser, for pretraining and for fine-tuning."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from cartcore.locate.channels import CLASSES
-from cartcore.training.batches import Batch, Pool
+from cartcore.training.batches import Batch
 from cartcore.training.unet import UNet
+
+_THIN_CLASSES = (2, 4, 6, 7)
+_WARM_UP_SHARE, _COOLING_SHARE = 0.02, 0.7
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def loss_of(scores: Tensor, upright: Tensor, batch: Batch) -> Tensor:
-    """Cross-entropy on every output, plus Dice on the three thin cartilages."""
+def loss_of(network: UNet, batch: Batch) -> Tensor:
+    """Cross-entropy on every output, plus Dice on the cartilages and the menisci."""
+    with torch.autocast(batch.slices.device.type, torch.bfloat16, enabled=batch.slices.is_cuda):
+        scores, upright = network(batch.slices)
+    scores, upright = scores.float(), upright.float()
     log_shares = scores[:, :CLASSES].log_softmax(dim=1)
     entropy = -(log_shares * batch.truth[:, :CLASSES]).sum(dim=1, keepdim=True)
     entropy = entropy + 2 * functional.binary_cross_entropy_with_logits(
         scores[:, CLASSES:], batch.truth[:, CLASSES:].clamp(0, 1), reduction="none"
     )
-    found, true = log_shares[:, 2:7:2].exp() * batch.weight, batch.truth[:, 2:7:2] * batch.weight
+    found = log_shares.exp() * batch.weight
+    true = batch.truth[:, :CLASSES] * batch.weight
     misses = ((found - true) ** 2).sum(dim=(0, 2, 3))
-    dice_loss = (misses / ((found * found + true * true).sum(dim=(0, 2, 3)) + 100)).mean()
+    misses = misses / ((found * found + true * true).sum(dim=(0, 2, 3)) + 100)
+    dice_loss = torch.stack([misses[label] for label in _THIN_CLASSES]).mean()
     # A slice with no bone in it cannot show which way up it is.
     tells = (batch.truth[:, 1:CLASSES].sum(dim=1).mean(dim=(1, 2)) > 0.02).float()
     orientation = functional.binary_cross_entropy_with_logits(
@@ -32,32 +40,27 @@ def loss_of(scores: Tensor, upright: Tensor, batch: Batch) -> Tensor:
         batch.upright,
         weight=torch.maximum(tells, 1 - batch.upright) * (3 - 2 * batch.upright),
     )
-    return 2 * (entropy * batch.weight).mean() + dice_loss + 0.05 * orientation
+    return 2 * (entropy * batch.weight).mean() + 1.5 * dice_loss + 0.05 * orientation
 
 
-def fit(
-    network: UNet, pool: Pool, steps: int, batch_size: int, crop_px: int, learning_rate: float
-) -> Iterator[Tensor]:
-    """Train in place, yielding each step's loss so that the caller can refill the pool."""
-    on_gpu = pool.device.type == "cuda"
-    torch.backends.cudnn.benchmark = on_gpu
-    network.to(pool.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(
-        network.parameters(), learning_rate, betas=(0.9, 0.98), weight_decay=0.03, fused=on_gpu
-    )
-    warm_up = max(min(200, steps // 10), 1)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm_up, 1, (1 - step / steps) / 0.7)
-    )
-    for _ in range(steps):
-        with torch.no_grad():
-            batch = pool.draw(batch_size, crop_px)
-        with torch.autocast(pool.device.type, torch.bfloat16, enabled=on_gpu):
-            scores, upright = network(batch.slices)
-        loss = loss_of(scores.float().contiguous(), upright.float(), batch)
-        optimiser.zero_grad()
+class Fitter:
+    """Trains a network in place. The rate warms up, holds and then falls to nothing."""
+
+    def __init__(self, network: UNet, optimisers: Sequence[torch.optim.Optimizer]) -> None:
+        self.network, self.optimisers = network.train(), optimisers
+        self._loss_of: Callable[[UNet, Batch], Tensor] = loss_of
+
+    def compile(self) -> None:
+        self._loss_of = torch.compile(loss_of, dynamic=False, mode="reduce-overhead")
+
+    def step(self, batch: Batch, share_done: float) -> Tensor:
+        """Learn from one batch, and give its loss."""
+        self.network.zero_grad()
+        loss = self._loss_of(self.network, batch)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
-        yield loss.detach()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        rate = max(min(share_done / _WARM_UP_SHARE, 1, (1 - share_done) / _COOLING_SHARE), 0)
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = rate * optimiser.defaults["lr"]
+            optimiser.step()
+        return loss.detach().clone()

@@ -1,90 +1,108 @@
 """Train the shipped U-Net on simulated knees: `python -m cartcore.training.pretrain --help`."""
 
+import multiprocessing
 import time
-from collections.abc import Iterator
+from collections import deque
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import torch
 import typer
 from threadpoolctl import threadpool_limits
-from torch.utils.data import DataLoader, Dataset
 
-from cartcore.simulate.skeleton import Skeleton
-from cartcore.simulate.tissues import Tissue
+from cartcore.simulate.materials import Material
 from cartcore.threads import thread_count
-from cartcore.training.atlases import ANATOMY_HELP, atlas_skeletons
 from cartcore.training.batches import Pool
-from cartcore.training.fitting import best_device, fit
-from cartcore.training.slabs import UNET_STREAM, Slab, simulate_slabs
-from cartcore.training.unet import UNet, to_onnx
+from cartcore.training.fitting import Fitter, best_device
+from cartcore.training.muon import Muon
+from cartcore.training.oai import ANATOMY_HELP
+from cartcore.training.slabs import SLABS_A_KNEE, TRAINING_STREAM, Slab, simulate_slabs
+from cartcore.training.unet import Convolution, UNet, from_onnx, to_onnx
+
+_REPORT_STEPS = 500
 
 
-class _Knees(Dataset[list[Slab]]):
-    def __init__(self, count: int, seed: int, atlases: list[Skeleton]) -> None:
-        self.count, self.seed, self.atlases = count, seed, atlases
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, index: int) -> list[Any]:
-        with threadpool_limits(1):
-            slabs = simulate_slabs([self.seed, UNET_STREAM, index], self.atlases)
-        # Tensors cross between processes in shared memory; arrays would be copied.
-        return [
-            (torch.from_numpy(slab.layers), replace(slab, layers=slab.truth[:0])) for slab in slabs
-        ]
+def _simulated(seed: list[int], anatomy: Path) -> list[tuple[Any, Slab]]:
+    with threadpool_limits(1):
+        slabs = simulate_slabs(seed, anatomy)
+    # Tensors cross between processes in shared memory; arrays would be copied.
+    return [(torch.from_numpy(slab.layers), replace(slab, layers=slab.truth[:0])) for slab in slabs]
 
 
-def _slab_stream(knees: _Knees) -> Iterator[Slab]:
-    workers = max(thread_count() - 1, 1)
-    for slabs in DataLoader(knees, batch_size=None, num_workers=workers, collate_fn=list):
-        for layers, slab in slabs:
-            yield replace(slab, layers=layers.numpy())
+def _optimisers(network: UNet, learning_rate: float) -> list[torch.optim.Optimizer]:
+    kernels = [each.weights.weight for each in network.modules() if isinstance(each, Convolution)]
+    others = [each for each in network.parameters() if not any(each is own for own in kernels)]
+    adam = torch.optim.AdamW(others, learning_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
+    widths = sorted({len(kernel) for kernel in kernels})
+    alike = ([kernel for kernel in kernels if len(kernel) == width] for width in widths)
+    return [*(Muon(group, learning_rate) for group in alike), adam]
 
 
 def pretrain(
     anatomy: Annotated[Path, typer.Option(help=ANATOMY_HELP)],
-    work: Annotated[Path, typer.Option(help="Gets unet.onnx and checkpoint.npz.")],
+    out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
+    start_from: Annotated[Path | None, typer.Option(help="An earlier ONNX file.")] = None,
     steps: int = 20000,
-    knees: Annotated[int, typer.Option(help="How many knees to generate along the way.")] = 600,
-    batch_size: int = 64,
+    minutes: Annotated[float, typer.Option(help="Cut the steps short to end by then.")] = 1e9,
+    knees: Annotated[int, typer.Option(help="At most so many are simulated on the way.")] = 1000,
+    batch_size: int = 128,
     crop_px: Annotated[int, typer.Option(min=64, max=256, help="A multiple of 32.")] = 256,
-    learning_rate: float = 3e-3,
-    pool_slabs: Annotated[int, typer.Option(help="Slabs held at once, 40 MB each.")] = 200,
+    learning_rate: float = 2e-3,
+    pool_slabs: Annotated[int, typer.Option(help="Slabs held at once, 46 MB each.")] = 200,
     seed: int = 1,
-    start_from: Annotated[Path | None, typer.Option(help="An earlier checkpoint.npz.")] = None,
 ) -> None:
     """Train the U-Net on simulated knees, on a GPU if there is one."""
-    work.mkdir(parents=True, exist_ok=True)
+    deadline = time.monotonic() + 60 * minutes
     torch.manual_seed(seed)
-    network = UNet()
-    if start_from:
-        network.load_state_dict(
-            {key: torch.tensor(value) for key, value in np.load(start_from).items()}
-        )
-    slabs = _slab_stream(_Knees(knees, seed, atlas_skeletons(anatomy, work)))
-    started = time.monotonic()
-    first = [next(slabs) for _ in range(min(30, 2 * knees))]
-    pool = Pool(min(pool_slabs, 2 * knees), len(Tissue), best_device(), seed)
-    while first:
-        pool.add(first.pop())
-    losses = []
-    for step, loss in enumerate(
-        fit(network, pool, steps, batch_size, crop_px, learning_rate), start=1
-    ):
-        while pool.added < 2 * knees * step / steps:
-            pool.add(next(slabs))
-        losses.append(loss)
-        if step % 500 == 0 or step == steps:
-            state: Any = {key: value.cpu().numpy() for key, value in network.state_dict().items()}
-            np.savez(work / "checkpoint.npz", **state)
+    processes = max(thread_count() - 1, 1)
+    workers = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
+    seeds = deque([seed, TRAINING_STREAM, knee] for knee in range(knees))
+    coming: list[Future[list[tuple[Any, Slab]]]] = []
+    pool = Pool(min(pool_slabs, SLABS_A_KNEE * knees), len(Material), best_device(), seed)
+
+    def restock(share_done: float) -> None:
+        """Take in the finished knees, and order more, spread over the run."""
+        for knee in [knee for knee in coming if knee.done()]:
+            coming.remove(knee)
+            for layers, slab in knee.result():
+                pool.add(replace(slab, layers=layers.numpy()))
+        while seeds and len(coming) < 6 * processes and len(seeds) > knees * (0.8 - 1.2 * share_done):
+            coming.append(workers.submit(_simulated, seeds.popleft(), anatomy))
+
+    try:
+        restock(0)
+        coming[0].result()
+        restock(0)
+        network = UNet()
+        if start_from:
+            network = from_onnx(start_from).to(pool.device)
+            network.unfold(pool.draw(min(batch_size, 32), crop_px).slices)
+        network.to(pool.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        fitter = Fitter(network, _optimisers(network, learning_rate))
+        if pool.device.type == "cuda":
+            torch.backends.cudnn.benchmark = True
+            pool.compile()
+            fitter.compile()
+        # The first step compiles, so the clock starts after it.
+        losses = [fitter.step(pool.draw(batch_size, crop_px), 0)]
+        started = time.monotonic()
+        for step in range(1, steps + 1):
             seconds = time.monotonic() - started
-            typer.echo(f"step {step}: loss {torch.stack(losses).mean():.4f}, {seconds:.0f} s")
-            losses.clear()
-    (work / "unet.onnx").write_bytes(to_onnx(network))
+            share_done = max((step - 0.5) / steps, seconds / max(deadline - started, 1e-3))
+            restock(share_done)
+            losses.append(fitter.step(pool.draw(batch_size, crop_px), share_done))
+            if step % _REPORT_STEPS == 0 or step == steps or share_done >= 1:
+                loss, simulated = torch.stack(losses).mean(), pool.added // SLABS_A_KNEE
+                typer.echo(f"step {step}: loss {loss:.4f}, {simulated} knees, {seconds:.0f} s")
+                losses.clear()
+            if share_done >= 1:
+                break
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_bytes(to_onnx(network))
+    finally:
+        workers.shutdown(cancel_futures=True)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from cartcore.locate.channels import CLASSES
 from cartcore.training.export import exported
 
 _WIDTHS = (32, 48, 80, 112, 160)
+_KERNEL_RMS = 0.08
 
 
 class Convolution(nn.Module):
@@ -90,6 +91,25 @@ class UNet(nn.Module):
                 layer.norm = nn.Identity()
         return result
 
+    @torch.no_grad()
+    def unfold(self, slices: Tensor) -> None:
+        """Give a folded network its batch normalisation back, leaving it the same on this batch."""
+
+        def restore(layer: Convolution, inputs: object, output: Tensor) -> None:
+            norm = layer.norm = nn.BatchNorm2d(output.shape[1], device=output.device)
+            spread, mean = torch.std_mean(output, dim=(0, 2, 3))
+            norm.weight.copy_(spread)
+            norm.bias.copy_(mean)
+            kernel, layer.weights.bias = layer.weights.weight, None
+            # Normalised kernels learn at a rate that goes by their size, so all get the same.
+            kernel.mul_(_KERNEL_RMS / (kernel.square().mean(dim=(1, 2, 3), keepdim=True).sqrt() + 1e-9))
+
+        layers = [layer for layer in self.modules() if isinstance(layer, Convolution)]
+        hooks = [layer.register_forward_hook(restore) for layer in layers]
+        self(slices)
+        for hook in hooks:
+            hook.remove()
+
 
 def to_onnx(network: UNet) -> bytes:
     size = {2: "rows", 3: "columns"}
@@ -102,7 +122,11 @@ def to_onnx(network: UNet) -> bytes:
 def from_onnx(path: Path) -> UNet:
     network = UNet().folded()
     stored = onnx.load(path, load_external_data=False).graph.initializer
-    network.load_state_dict(
-        {entry.name: torch.tensor(onnx.numpy_helper.to_array(entry)) for entry in stored}
-    )
+    state = {entry.name: torch.tensor(onnx.numpy_helper.to_array(entry)) for entry in stored}
+    if len(state["scores.bias"]) == 4 * CLASSES:
+        # CartCore 0.2.0 knew no menisci. They start as a fainter copy of the background.
+        for name, fainter in (("scores.weight", 0), ("scores.bias", 4)):
+            rows = state[name]
+            state[name] = torch.cat([rows[: 4 * 7], rows[:4] - fainter, rows[4 * 7 :]])
+    network.load_state_dict(state)
     return network

@@ -1,5 +1,5 @@
 """The CartCore dashboard: `cartcore app`, or `streamlit run app.py`."""
 
-from cartcore.ui.navigation import show_navigation
+from cartcore.ui.shell.navigation import show_navigation
 
 show_navigation().run()

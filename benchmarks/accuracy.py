@@ -11,8 +11,8 @@ import pandas as pd
 from speed_tools import print_table
 
 from cartcore.measure.agreement import compare
+from cartcore.measure.agreement.statistics import paired_statistics
 from cartcore.measure.footprint import TOTAL
-from cartcore.measure.statistics import paired_statistics
 from cartcore.segmentation import Cartilage
 from cartcore.series import Side
 from cartcore.simulate.knee import simulate_knee

@@ -14,11 +14,11 @@ import pandas as pd
 from accuracy import benchmark_knee
 
 from cartcore.locate.locator import locate
-from cartcore.measure.overlap import dice
-from cartcore.measure.statistics import paired_statistics, total_error_percent
+from cartcore.measure.agreement.overlap import dice
+from cartcore.measure.agreement.statistics import paired_statistics, total_error_percent
+from cartcore.methods.cheong.outline import PIXEL_MM, along, outlines_of, to_points
 from cartcore.methods.interface import Points, Scene
 from cartcore.methods.registry import METHODS
-from cartcore.methods.tibial.outline import PIXEL_MM, along, outlines_of, to_points
 from cartcore.progress import silent
 from cartcore.segmentation import Cartilage, Mask, Segmentation
 from cartcore.simulate.knee import SimulatedKnee

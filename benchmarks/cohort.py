@@ -20,7 +20,7 @@ import psutil
 from speed_tools import COMMAND, new_process, print_machine, print_table, size_of
 
 from cartcore.batch import read_cohort
-from cartcore.io.dicom_writer import dicom_datasets
+from cartcore.io.dicom.writer import dicom_datasets
 from cartcore.simulate.knee import simulate_knee
 from cartcore.threads import thread_count
 

@@ -20,9 +20,13 @@ from pathlib import Path
 import numpy as np
 
 from cartcore.errors import InputError
-from cartcore.io import exports, tables
+from cartcore.io import exports
+from cartcore.io.exports.dicom_seg import dicom_seg_bytes
 from cartcore.io.labels import load_labels
-from cartcore.io.loading import load_series, open_input
+from cartcore.io.scans import load_series, open_input
+from cartcore.io.tables.areas import read_area_table
+from cartcore.io.tables.manifests import read_manifest
+from cartcore.io.tables.writing import csv_bytes, xlsx_bytes
 from cartcore.segmentation import Segmentation
 from tests.io import forms
 
@@ -55,7 +59,7 @@ def _read_image(files: Files, spacing_mm: tuple[float, float, float] | None = No
 def _read_manifest(files: Files) -> object:
     with tempfile.TemporaryDirectory() as folder:
         path = forms.saved(files, Path(folder)) / files[0][0]
-        return [(knee.subject, knee.visit) for knee in tables.read_manifest(path)]
+        return [(knee.subject, knee.visit) for knee in read_manifest(path)]
 
 
 def _forms() -> dict[str, tuple[Files, Callable[[Files], object]]]:
@@ -87,14 +91,14 @@ def _forms() -> dict[str, tuple[Files, Callable[[Files], object]]]:
     for name, content in (
         ("labels.nii.gz", exports.nifti_bytes(labels, series)),
         ("labels.seg.nrrd", exports.seg_nrrd_bytes(labels, series)),
-        ("labels.dcm", exports.dicom_seg_bytes(labels, series)),
+        ("labels.dcm", dicom_seg_bytes(labels, series)),
     ):
         found[name] = [(name, content)], lambda files: load_labels(files, series).labels.tobytes()
     for name, content in (
-        ("areas.csv", tables.csv_bytes(areas)),
-        ("areas.xlsx", tables.xlsx_bytes({"areas": areas})),
+        ("areas.csv", csv_bytes(areas)),
+        ("areas.xlsx", xlsx_bytes({"areas": areas})),
     ):
-        found[name] = [(name, content)], lambda files: tables.read_area_table(files).to_dict()
+        found[name] = [(name, content)], lambda files: read_area_table(files).to_dict()
     manifest = b'subject,visit,side,path\n007,00,left,"a,b.zip"\n008,12,R,c\n'
     found["manifest.csv"] = [("manifest.csv", manifest)], _read_manifest
     return found

@@ -15,10 +15,10 @@ from unittest.mock import patch
 import numpy as np
 from speed_tools import print_table
 
-from cartcore.measure.overlap import dice
-from cartcore.methods.bssm.edges import find_edges
+from cartcore.measure.agreement.overlap import dice
 from cartcore.methods.interface import Scene
-from cartcore.methods.nncm.classifier import probabilities_of
+from cartcore.methods.ngo.bssm.edges import find_edges
+from cartcore.methods.ngo.nncm.classifier import probabilities_of
 from cartcore.methods.registry import METHODS
 from cartcore.progress import silent
 from cartcore.segmentation import Cartilage

@@ -11,10 +11,10 @@ import numpy as np
 from speed_tools import print_table
 
 from cartcore.errors import InputError
+from cartcore.geometry import bounding_box
 from cartcore.locate.model import SHIPPED_WEIGHTS
 from cartcore.measure.agreement import compare
 from cartcore.measure.footprint import TOTAL
-from cartcore.measure.overlap import bounding_box
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Side
 from cartcore.simulate import knee as simulator

@@ -15,9 +15,9 @@ from scipy import ndimage
 from speed_tools import print_table
 
 import cartcore
-from cartcore.io.exports import overlay_png_bytes
+from cartcore.io.exports.overlays import overlay_png_bytes
+from cartcore.measure.agreement.overlap import dice
 from cartcore.measure.areas import volume_mm3
-from cartcore.measure.overlap import dice
 from cartcore.methods.registry import METHODS
 from cartcore.segmentation import Cartilage
 

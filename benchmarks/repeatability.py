@@ -13,7 +13,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from cartcore.io.atomic import write_file
+from cartcore.io.sources.atomic import write_file
 from cartcore.measure.change import MEASURES, measure_change
 from cartcore.measure.repeatability import FIGURES_FILE
 from cartcore.methods.registry import METHODS

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from cartcore.measure.morphometry import measure_morphometry
-from tests.morphometry.shells import SHAPES, shell
+from tests.measure.morphometry.shells import SHAPES, shell
 
 CASES = {
     "On bone": {},

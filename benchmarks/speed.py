@@ -19,9 +19,9 @@ from speed_features import print_features, write_dicom_folder
 from speed_tools import new_process, print_machine, print_table, resampled, seconds, size_of
 
 import cartcore
-from cartcore.io.dicom_writer import dicom_zip
+from cartcore.io.dicom.writer import dicom_zip
+from cartcore.measure.agreement.overlap import dice
 from cartcore.measure.morphometry import measure_morphometry
-from cartcore.measure.overlap import dice
 from cartcore.methods.registry import METHODS
 from cartcore.segmentation import Cartilage
 from cartcore.simulate.knee import simulate_knee

@@ -12,8 +12,10 @@ from speed_tools import print_table, resampled, size_of
 
 import cartcore
 from cartcore.io import exports
-from cartcore.io.dicom_writer import dicom_datasets
-from cartcore.io.tables import csv_bytes, xlsx_bytes
+from cartcore.io.dicom.writer import dicom_datasets
+from cartcore.io.exports.dicom_seg import dicom_seg_bytes
+from cartcore.io.exports.overlays import overlay_png_bytes
+from cartcore.io.tables.writing import csv_bytes, xlsx_bytes
 from cartcore.measure.agreement import compare
 from cartcore.methods.registry import METHODS
 from cartcore.report.html import render_report
@@ -93,8 +95,8 @@ def time_features(series, truth, folder):
     mask = timed("Export NIfTI", exports.nifti_bytes, unet, series)
     timed("Load a label map", cartcore.load_labels, ("unet.nii.gz", mask), series)
     timed("Export .seg.nrrd", exports.seg_nrrd_bytes, unet, series)
-    timed("Export DICOM SEG", exports.dicom_seg_bytes, unet, series)
-    timed("Export one PNG overlay", exports.overlay_png_bytes, series, unet, index)
+    timed("Export DICOM SEG", dicom_seg_bytes, unet, series)
+    timed("Export one PNG overlay", overlay_png_bytes, series, unet, index)
     timed("Export areas as CSV", csv_bytes, study.areas())
     timed("Export areas as xlsx", xlsx_bytes, {"areas": study.areas()})
     saved = timed("Save a study file", study_bytes, study)

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cartcore.errors import InputError
-from cartcore.io.atomic import write_file
 from cartcore.io.labels import load_labels
-from cartcore.io.loading import load_series as load
+from cartcore.io.scans import load_series as load
+from cartcore.io.sources.atomic import write_file
 from cartcore.methods.registry import DEFAULT_METHODS
 from cartcore.progress import Progress, silent
 from cartcore.series import Series

@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from cartcore.ui import change as parts
-from cartcore.ui import morphometry, state
+from cartcore.ui.parts import change as parts
+from cartcore.ui.parts import morphometry
+from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
 
 state.set_up_page("Change over time", "The open knee is the baseline.")

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from cartcore.methods.titles import title_of
-from cartcore.ui import cohort, cohort_link, state
+from cartcore.ui.parts import cohort, cohort_link
+from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
 from cartcore.ui.visitors import ROOT_VARIABLE, can_open_server_paths, server_path
 

@@ -2,11 +2,13 @@
 
 import streamlit as st
 
-from cartcore.ui import comparison, running, settings, state
-from cartcore.ui.flags import flagged_slices, show_flags
-from cartcore.ui.references import upload_reference
+from cartcore.ui.parts import comparison
+from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
 from cartcore.ui.viewer import show_viewer
+from cartcore.ui.widgets import choices, running
+from cartcore.ui.widgets.flags import flagged_slices, show_flags
+from cartcore.ui.widgets.references import upload_reference
 
 state.set_up_page("Compare", "Click a point in a chart to see its slice.")
 study = state.require_study()
@@ -15,13 +17,13 @@ with notices:
     state.restore_saved_work(study)
 
 with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-    jobs = [running.Job.as_last_run(study, method) for method in settings.method_picker(study)]
+    jobs = [running.Job.as_last_run(study, method) for method in choices.method_picker(study)]
     with st.container(horizontal=True, width="content", gap="xsmall"):
         baseline_place = st.empty()
         with st.popover("Reference", icon=":material/upload:"):
             upload_reference(study)
 with notices:
-    settings.show_refusals(study, jobs)
+    choices.show_refusals(study, jobs)
     progress_place = st.empty()
 running.finish(jobs, progress_place)
 names = comparison.result_names(study)

@@ -2,8 +2,10 @@
 
 import streamlit as st
 
-from cartcore.ui import downloads, running, state
-from cartcore.ui.flags import show_flags
+from cartcore.ui.parts import downloads
+from cartcore.ui.shell import state
+from cartcore.ui.widgets import running
+from cartcore.ui.widgets.flags import show_flags
 
 state.set_up_page("Download", "Only DICOM SEG holds the patient's identity.")
 study = state.require_study()

@@ -3,12 +3,14 @@
 import streamlit as st
 
 from cartcore.study import TRACING
-from cartcore.ui import editing, running, state
-from cartcore.ui.cohort_link import show_way_back
-from cartcore.ui.flags import flagged_slices, show_flags
-from cartcore.ui.measures import show_effect_of_edits
+from cartcore.ui.parts import editing
+from cartcore.ui.parts.cohort_link import show_way_back
+from cartcore.ui.parts.measures import show_effect_of_edits
+from cartcore.ui.shell import state
 from cartcore.ui.text import show_refusal
 from cartcore.ui.viewer import Panel, show_viewer
+from cartcore.ui.widgets import running
+from cartcore.ui.widgets.flags import flagged_slices, show_flags
 
 state.set_up_page("Edit", "Correct a result or trace by hand. Every stroke is saved as you draw.")
 study = state.require_study()

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import streamlit as st
 
-from cartcore.methods.acmm.explain import snake_steps
-from cartcore.methods.bssm.explain import scanned_strips
-from cartcore.methods.bssm.parameters import BssmParameters
+from cartcore.methods.ngo.acmm.explain import snake_steps
+from cartcore.methods.ngo.bssm.explain import scanned_strips
+from cartcore.methods.ngo.bssm.parameters import BssmParameters
 from cartcore.report.explain import acmm as figures
 from cartcore.segmentation import Cartilage
-from cartcore.ui import explaining, state
-from cartcore.ui.charts import show_chart
+from cartcore.ui.parts import explaining
+from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
+from cartcore.ui.widgets.charts import show_chart
 
 POOR_START = "A poor sketch, to see it work"
 

@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from cartcore.methods.bssm.explain import scanned_strips
+from cartcore.methods.ngo.bssm.explain import scanned_strips
 from cartcore.report.explain import bssm as figures
-from cartcore.ui import explaining, state
-from cartcore.ui.charts import show_chart
+from cartcore.ui.parts import explaining
+from cartcore.ui.shell import state
+from cartcore.ui.widgets.charts import show_chart
 
 state.set_up_page("BSSM", "Bi-directional scanning segmentation, live on your slice.")
 explaining.show_steps(

@@ -4,9 +4,9 @@ import streamlit as st
 
 from cartcore.report.agreement_charts import bland_altman_chart, correlation_chart
 from cartcore.report.explain import thesis_tables
-from cartcore.ui import state
-from cartcore.ui.charts import show_chart
-from cartcore.ui.trainers import show_trainers
+from cartcore.ui.parts.trainers import show_trainers
+from cartcore.ui.shell import state
+from cartcore.ui.widgets.charts import show_chart
 
 state.set_up_page("Experiments", "Those of Ngo's thesis (University of Tasmania, 2011), run again.")
 trainers_tab, table_tab = st.tabs(["Seven trainers", "Table 6.1"])

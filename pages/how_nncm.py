@@ -3,12 +3,13 @@
 import numpy as np
 import streamlit as st
 
-from cartcore.methods.nncm.classifier import classifier_of
-from cartcore.methods.nncm.explain import patch_centres, probability_map
+from cartcore.methods.ngo.nncm.classifier import classifier_of
+from cartcore.methods.ngo.nncm.explain import patch_centres, probability_map
 from cartcore.report.explain import nncm as figures
-from cartcore.ui import explaining, state
-from cartcore.ui.charts import show_chart
+from cartcore.ui.parts import explaining
+from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
+from cartcore.ui.widgets.charts import show_chart
 
 state.set_up_page("NNCM", "A small neural network that trains itself on your scan.")
 explaining.show_steps(

@@ -2,11 +2,12 @@
 
 import streamlit as st
 
-from cartcore.ui import loading, state
-from cartcore.ui.navigation import page_path
-from cartcore.ui.references import upload_reference
-from cartcore.ui.sample import sample_picture
+from cartcore.ui.parts import loading
+from cartcore.ui.shell import state
+from cartcore.ui.shell.navigation import page_path
+from cartcore.ui.shell.sample import sample_picture
 from cartcore.ui.viewer import show_viewer
+from cartcore.ui.widgets.references import upload_reference
 
 state.set_up_page("Load", "Find and measure knee cartilage in sagittal MRI.")
 study = state.current_study()

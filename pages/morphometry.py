@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from cartcore.ui import morphometry as parts
-from cartcore.ui import state
+from cartcore.ui.parts import morphometry as parts
+from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
 
 state.set_up_page("Morphometry", "Thickness in 3D, by plate and subregion.")

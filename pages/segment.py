@@ -3,10 +3,11 @@
 import streamlit as st
 
 from cartcore.methods.titles import title_of
-from cartcore.ui import running, settings, state
-from cartcore.ui.flags import flagged_slices, show_flags
-from cartcore.ui.measures import show_areas_and_volumes
+from cartcore.ui.parts.measures import show_areas_and_volumes
+from cartcore.ui.shell import state
 from cartcore.ui.viewer import Panel, show_viewer
+from cartcore.ui.widgets import choices, running
+from cartcore.ui.widgets.flags import flagged_slices, show_flags
 
 state.set_up_page("Segment", "Find the femoral, tibial and patellar cartilage.")
 study = state.require_study()
@@ -14,11 +15,11 @@ notices = st.container()
 with notices:
     state.restore_saved_work(study)
 
-methods = settings.method_picker(study)
-jobs = settings.jobs_as_set(study, methods)
+methods = choices.method_picker(study)
+jobs = choices.jobs_as_set(study, methods)
 
 with notices:
-    settings.show_refusals(study, jobs)
+    choices.show_refusals(study, jobs)
 busy = any(job.is_waiting for job in jobs)
 flags = [] if busy else study.flags()
 panels = [
@@ -27,7 +28,7 @@ panels = [
     if job.method in study.results or not job.refusal
 ]
 show_viewer(study.series, panels, flagged=flagged_slices(flags))
-settings.job_controls(study, jobs)
+choices.job_controls(study, jobs)
 running.finish(jobs)
 
 if study.results:

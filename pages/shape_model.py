@@ -2,12 +2,13 @@
 
 import streamlit as st
 
-from cartcore.methods.tibial.shape_model import load_shape_model
+from cartcore.methods.cheong.shape_model import load_shape_model
 from cartcore.report.explain import shapes as figures
-from cartcore.ui import explaining, state
-from cartcore.ui.charts import show_chart
-from cartcore.ui.shape_models import show_own_model_controls
+from cartcore.ui.parts import explaining
+from cartcore.ui.parts.shape_models import show_own_model_controls
+from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
+from cartcore.ui.widgets.charts import show_chart
 
 MODES_WITH_SLIDERS = 6
 

@@ -15,7 +15,7 @@ from cartcore.batch.table import write_table, write_tasks
 from cartcore.batch.task import Record, Task, is_done, make_tasks, process, write_record
 from cartcore.batch.workers import run_locally, run_on_cluster
 from cartcore.errors import InputError
-from cartcore.io.atomic import write_file
+from cartcore.io.sources.atomic import write_file
 from cartcore.study.job import Job
 from cartcore.threads import thread_count
 

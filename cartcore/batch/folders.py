@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cartcore.errors import InputError
-from cartcore.io.files import PICTURE_SUFFIXES, TABLE_SUFFIXES, VOLUME_SUFFIXES
-from cartcore.io.loading import peek_dicom
+from cartcore.io.scans import peek_dicom
+from cartcore.io.sources.files import PICTURE_SUFFIXES, TABLE_SUFFIXES, VOLUME_SUFFIXES
 from cartcore.series import Side
 from cartcore.study.outputs import written_earlier
 

@@ -12,7 +12,7 @@ from natsort import natsorted
 
 from cartcore.batch.folders import Scan, find_scans
 from cartcore.errors import InputError
-from cartcore.io.tables import read_manifest
+from cartcore.io.tables.manifests import read_manifest
 from cartcore.series import Side
 
 _LABEL_WORD = re.compile(r"(?<![a-z])(seg|segmentation|label|mask|truth|outline)s?(tr)?(?![a-z])")

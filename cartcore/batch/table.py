@@ -12,8 +12,8 @@ from cartcore.batch.knees import Knee
 from cartcore.batch.task import Record, Task, read_record
 from cartcore.batch.thumbnails import THUMBNAIL_FILE, sheet_html
 from cartcore.errors import InputError
-from cartcore.io.atomic import write_file, write_files
-from cartcore.io.tables import csv_bytes
+from cartcore.io.sources.atomic import write_file, write_files
+from cartcore.io.tables.writing import csv_bytes
 from cartcore.series import Side
 from cartcore.study.job import Job
 

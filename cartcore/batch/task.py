@@ -17,7 +17,7 @@ from cartcore import __version__
 from cartcore.batch.knees import Knee
 from cartcore.batch.thumbnails import THUMBNAIL_FILE, thumbnail_png
 from cartcore.errors import InputError
-from cartcore.io.atomic import write_file
+from cartcore.io.sources.atomic import write_file
 from cartcore.locate.model import model_hash
 from cartcore.measure.agreement import Comparison
 from cartcore.measure.areas import volume_mm3

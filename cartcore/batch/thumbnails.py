@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Template
 from PIL import Image, ImageDraw
 
-from cartcore.io.overlays import overlay_image
+from cartcore.io.exports.overlays import overlay_image
 from cartcore.segmentation import Mask
 from cartcore.study import Study
 from cartcore.study.edits import cartilage_only

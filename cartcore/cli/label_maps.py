@@ -26,10 +26,10 @@ def measure(
     ] = None,
 ) -> None:
     """Write the volume, thickness and surface areas of each region."""
-    from cartcore.io.atomic import write_files
-    from cartcore.io.tables import csv_bytes
+    from cartcore.io.sources.atomic import write_files
+    from cartcore.io.tables.writing import csv_bytes
     from cartcore.measure.morphometry import COLUMNS, measure_morphometry
-    from cartcore.measure.solids import mesh_files
+    from cartcore.measure.morphometry.solids import mesh_files
 
     stated_side = given.parse_side(side)
     measured = measure_morphometry(_load(labels, mapping, spacing), stated_side)
@@ -62,7 +62,7 @@ def compare(
 ) -> None:
     """Say how well a label map agrees with a reference."""
     from cartcore.io.labels import parse_mapping
-    from cartcore.io.references import load_reference
+    from cartcore.io.labels.references import load_reference
     from cartcore.measure import agreement
     from cartcore.report.agreement_rows import INTERVALS_NOTE, TABLES
 
@@ -92,8 +92,8 @@ def change(
     side: given.SideText = None,
 ) -> None:
     """Write the change by region between two visits of one knee."""
-    from cartcore.io.atomic import write_file
-    from cartcore.io.tables import csv_bytes
+    from cartcore.io.sources.atomic import write_file
+    from cartcore.io.tables.writing import csv_bytes
     from cartcore.measure.change import measure_change
     from cartcore.measure.morphometry import measure_morphometry
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def info(scan: given.Scan, as_json: given.AsJson = False) -> None:
     """List the series in INPUT."""
-    from cartcore.io.loading import open_input
+    from cartcore.io.scans import open_input
 
     catalogue = open_input(scan)
     if as_json:
@@ -90,7 +90,7 @@ def report(
     side: given.SideText = None,
 ) -> None:
     """Write one offline HTML report. `segment --report` has more options."""
-    from cartcore.io.atomic import write_file
+    from cartcore.io.sources.atomic import write_file
     from cartcore.report.html import render_report
     from cartcore.study.archive import SUFFIX
 
@@ -98,7 +98,7 @@ def report(
         study = _open(scan, side)
         study.run_all([name for name in given.listed(methods) if name not in study.results])
         if reference:
-            from cartcore.io.references import load_reference
+            from cartcore.io.labels.references import load_reference
 
             study.set_reference(load_reference(reference, study.series))
     else:
@@ -124,7 +124,7 @@ def export(
     if training is None:
         _write(study, out, given.formats_of(exports, morphometry), report)
         return
-    from cartcore.io.atomic import write_files
+    from cartcore.io.sources.atomic import write_files
     from cartcore.study.outputs import training_files
 
     files = training_files(study, training)
@@ -193,7 +193,7 @@ def _write(study: "Study", out: Path, formats: tuple[str, ...], with_report: boo
 
 def _summarise(study: "Study") -> None:
     from cartcore.measure.areas import volume_mm3
-    from cartcore.measure.quality import slice_ranges
+    from cartcore.quality.flags import slice_ranges
     from cartcore.segmentation import Cartilage
 
     if study.series.simulated:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cartcore.anatomy.bones import Anatomy
 from cartcore.anatomy.regions import SearchRegion, joint_surfaces
-from cartcore.anatomy.regions.layout import band_along
+from cartcore.anatomy.regions.band_and_box import band_along
 from cartcore.anatomy.regions.search import DEPTH_STEP_MM, INSIDE_BONE_MM, Depths
 from cartcore.anatomy.regions.smoothing import smooth_along
 from cartcore.locate.window import Floats

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cartcore.errors import InputError
-from cartcore.io.turning import IN_PLANE_TURNS, Turn, turned
+from cartcore.io.scans.turning import IN_PLANE_TURNS, Turn, turned
 from cartcore.locate.model import load_model
 from cartcore.locate.predict import find_joint, predict, spread_slices
 from cartcore.progress import silent

@@ -1,15 +1,11 @@
-"""Whether a scan's marrow is dark enough for methods that take cartilage to be the bright band."""
+"""How bright a scan's marrow is against its cartilage."""
 
 import numpy as np
 
 from cartcore.anatomy.bones import Anatomy
-from cartcore.errors import InputError
-from cartcore.measure.overlap import bounding_box
-from cartcore.methods.interface import Method
+from cartcore.geometry import bounding_box
 from cartcore.series import Series
 
-BRIGHT_MARROW_RATIO = 0.9
-"""Marrow this bright, as a fraction of the layer on the joint surface, is not fat-suppressed."""
 SAMPLED_SLICES = 7
 SAMPLE_STEP_MM = 0.6
 MARROW_DEPTH_MM = 3.0
@@ -49,12 +45,3 @@ def marrow_ratio(series: Series, anatomy: Anatomy) -> float:
     # Grey levels may be offset, as in a z-scored volume, so both count from the darkest.
     black = np.quantile(series.voxels[jointed[jointed.size // 2], ::4, ::4], 0.02)
     return float((np.median(inside) - black) / max(np.quantile(outside, 0.75) - black, 1e-30))
-
-
-def require_usable_contrast(series: Series, anatomy: Anatomy, method: Method) -> None:
-    """Refuse a method that needs dark marrow on a scan without fat suppression."""
-    if method.needs_dark_marrow and marrow_ratio(series, anatomy) > BRIGHT_MARROW_RATIO:
-        raise InputError(
-            f"{method.name} cannot work on this series: the marrow is as bright as the cartilage "
-            "or brighter. Use the unet method, or a fat-suppressed series."
-        )

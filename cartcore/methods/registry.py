@@ -1,9 +1,10 @@
 """Every method by name. A new method is one module and one line here."""
 
 from cartcore.errors import InputError
-from cartcore.methods import acmm, bssm, nncm, unet
+from cartcore.methods import unet
+from cartcore.methods.cheong import asm, canny
 from cartcore.methods.interface import Method
-from cartcore.methods.tibial import asm, canny
+from cartcore.methods.ngo import acmm, bssm, nncm
 
 METHODS = {
     method.name: method

@@ -9,8 +9,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from cartcore.measure.agreement import Agreement
+from cartcore.measure.agreement.statistics import PairedStatistics, Values
 from cartcore.measure.footprint import Footprint
-from cartcore.measure.statistics import PairedStatistics, Values
 from cartcore.methods.titles import title_of
 from cartcore.report import style
 from cartcore.report.charts import dash_of, slice_trace, symbol_of

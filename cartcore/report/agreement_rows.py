@@ -10,7 +10,7 @@ from cartcore.measure.agreement import (
     SMALLEST_TOTAL_AREA_MM2,
     Comparison,
 )
-from cartcore.measure.statistics import Estimate, PairedStatistics
+from cartcore.measure.agreement.statistics import Estimate, PairedStatistics
 from cartcore.methods.titles import title_of
 
 UNDEFINED = "–"

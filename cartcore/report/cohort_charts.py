@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from cartcore.measure.cohort import OUTLIER_SCORE, VisitChanges, outlier_scores
-from cartcore.measure.statistics import paired_statistics
+from cartcore.measure.agreement.statistics import paired_statistics
+from cartcore.measure.groups import OUTLIER_SCORE, VisitChanges, outlier_scores
 from cartcore.methods.titles import title_of
 from cartcore.palette import CARTILAGE_COLOURS
 from cartcore.report import style

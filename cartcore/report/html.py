@@ -11,12 +11,12 @@ from plotly.offline import get_plotlyjs
 
 from cartcore import __version__
 from cartcore.errors import InputError
-from cartcore.io.overlays import overlay_image
+from cartcore.io.exports.overlays import overlay_image
 from cartcore.measure.footprint import PARTS, TOTAL, Footprint, as_footprint
-from cartcore.measure.quality import slice_ranges
 from cartcore.methods.registry import METHODS
 from cartcore.methods.titles import title_of
 from cartcore.palette import CARTILAGE_COLOURS
+from cartcore.quality.flags import slice_ranges
 from cartcore.report import style
 from cartcore.report.agreement_rows import UNDEFINED
 from cartcore.report.charts import area_chart, volume_chart

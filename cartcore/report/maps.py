@@ -8,9 +8,9 @@ import plotly.graph_objects as go
 
 from cartcore.anatomy.plates import PLATES, SUBREGIONS
 from cartcore.measure.change import SurfaceMap
-from cartcore.measure.flat import PIXEL_MM, Sheet, borders_mm, outlines_mm
-from cartcore.measure.mesh import Floats
 from cartcore.measure.morphometry import Morphometry
+from cartcore.measure.morphometry.flat import PIXEL_MM, Sheet, borders_mm, outlines_mm
+from cartcore.measure.morphometry.mesh import Floats
 from cartcore.palette import BONE_COLOUR
 from cartcore.report import style
 from cartcore.segmentation import Cartilage, Label, Mask

@@ -6,9 +6,9 @@ import numpy as np
 import plotly.graph_objects as go
 from scipy.spatial.transform import Rotation
 
-from cartcore.measure.mesh import Floats, Mesh
 from cartcore.measure.morphometry import Morphometry
-from cartcore.measure.solids import bone_solid, cartilage_solid
+from cartcore.measure.morphometry.mesh import Floats, Mesh
+from cartcore.measure.morphometry.solids import bone_solid, cartilage_solid
 from cartcore.palette import BONE_COLOUR
 from cartcore.report import style
 from cartcore.report.maps import thickness_axis

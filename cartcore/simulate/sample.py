@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from cartcore import resources
-from cartcore.io.atomic import write_file
-from cartcore.io.dicom_writer import dicom_zip
+from cartcore.io.dicom.writer import dicom_zip
 from cartcore.io.exports import nifti_bytes
+from cartcore.io.sources.atomic import write_file
 from cartcore.segmentation import Cartilage
 from cartcore.simulate.fields import Field
 from cartcore.simulate.knee import simulate_knee

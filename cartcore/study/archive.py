@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from cartcore import __version__
 from cartcore.anatomy.bones import Anatomy
 from cartcore.errors import InputError
-from cartcore.io.grids import as_stated, grid_from_json, grid_to_json
-from cartcore.io.limits import check_shape
-from cartcore.io.tables import csv_bytes, read_area_table
+from cartcore.geometry import as_stated, grid_from_json, grid_to_json
+from cartcore.io.sources.limits import check_shape
+from cartcore.io.tables.areas import read_area_table
+from cartcore.io.tables.writing import csv_bytes
 from cartcore.locate.locator import Located
 from cartcore.methods.registry import find_method
 from cartcore.segmentation import Cartilage, Label, Labels, Provenance, Segmentation

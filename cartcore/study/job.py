@@ -8,11 +8,11 @@ from typing import Any
 
 from cartcore.errors import InputError
 from cartcore.io.labels import parse_mapping
-from cartcore.io.loading import Catalogue, Source, open_input
-from cartcore.io.references import load_reference
+from cartcore.io.labels.references import load_reference
+from cartcore.io.scans import Catalogue, Source, open_input
 from cartcore.locate.model import load_model
+from cartcore.methods.cheong.shape_model import load_shape_model
 from cartcore.methods.registry import DEFAULT_METHODS, find_method
-from cartcore.methods.tibial.shape_model import load_shape_model
 from cartcore.progress import Progress, portion, silent
 from cartcore.series import Series, Side, Spacing
 from cartcore.study.outputs import require_formats

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from cartcore import __version__
 from cartcore.errors import InputError
 from cartcore.io import exports
-from cartcore.io.atomic import write_files
-from cartcore.io.tables import csv_bytes, xlsx_bytes
+from cartcore.io.exports.overlays import overlay_png_bytes
+from cartcore.io.sources.atomic import write_files
+from cartcore.io.tables.writing import csv_bytes, xlsx_bytes
 from cartcore.measure.areas import area_columns, volume_columns
 from cartcore.methods.titles import method_of
 from cartcore.segmentation import Segmentation
@@ -167,9 +168,7 @@ def training_files(study: Study, target: str, name: str | None = None) -> dict[s
 def overlay_files(study: Study, found: Segmentation) -> dict[str, bytes]:
     """A picture of each slice that holds cartilage."""
     return {
-        f"overlays/{found.name}-{index + 1:03}.png": exports.overlay_png_bytes(
-            study.series, found, index
-        )
+        f"overlays/{found.name}-{index + 1:03}.png": overlay_png_bytes(study.series, found, index)
         for index, plane in enumerate(found.labels)
         if cartilage_only(plane).any()
     }
@@ -186,7 +185,9 @@ def _mask_files(study: Study, found: Segmentation, formats: Collection[str]) -> 
     if "nrrd" in formats:
         files[f"{name}.seg.nrrd"] = exports.seg_nrrd_bytes(found, series)
     if "dicom-seg" in formats:
-        files[f"{name}.dcm"] = exports.dicom_seg_bytes(found, series)
+        from cartcore.io.exports.dicom_seg import dicom_seg_bytes
+
+        files[f"{name}.dcm"] = dicom_seg_bytes(found, series)
     if "png" in formats:
         files |= overlay_files(study, found)
     return files

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from cartcore.errors import InputError
-from cartcore.measure.quality import require_usable_contrast
 from cartcore.methods.interface import Method, Scene
 from cartcore.methods.registry import find_method
 from cartcore.parameters import Parameters
 from cartcore.progress import Progress
+from cartcore.quality.refusals import require_usable_contrast
 from cartcore.segmentation import Labels, Segmentation
 from cartcore.series import Grid
 

@@ -15,10 +15,10 @@ from cartcore.errors import InputError
 from cartcore.locate.locator import Located, locate
 from cartcore.locate.model import model_hash
 from cartcore.measure.areas import area_table, volume_table
-from cartcore.measure.quality import Flag, quality_flags
 from cartcore.methods.interface import Scene
 from cartcore.methods.registry import find_method
 from cartcore.progress import Progress, portion, silent
+from cartcore.quality.flags import Flag, quality_flags
 from cartcore.segmentation import Labels, Mask, Segmentation
 from cartcore.series import Series, Side
 from cartcore.study.corrections import apply_edits, checked_stroke

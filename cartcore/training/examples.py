@@ -9,7 +9,7 @@ import numpy as np
 
 from cartcore.errors import InputError
 from cartcore.io.labels import load_labels
-from cartcore.io.loading import load_series
+from cartcore.io.scans import load_series
 from cartcore.segmentation import Label, Segmentation
 from cartcore.series import Series
 

@@ -9,12 +9,13 @@ import torch
 from scipy import ndimage
 
 from cartcore.errors import InputError
-from cartcore.io.atomic import write_file
+from cartcore.geometry import bounding_box
+from cartcore.io.sources.atomic import write_file
 from cartcore.locate.channels import ARTICULAR_BIT, FIBULA, PIXEL_MM
 from cartcore.locate.locator import Located, locate
 from cartcore.locate.model import SHIPPED_WEIGHTS
 from cartcore.locate.window import Window
-from cartcore.measure.overlap import bounding_box, dice
+from cartcore.measure.agreement.overlap import dice
 from cartcore.progress import Progress, silent
 from cartcore.segmentation import Cartilage, Labels, Segmentation
 from cartcore.series import Series

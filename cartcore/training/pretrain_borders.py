@@ -13,7 +13,7 @@ import torch
 import typer
 from threadpoolctl import threadpool_limits
 
-from cartcore.io.atomic import write_file
+from cartcore.io.sources.atomic import write_file
 from cartcore.locate.columns import Columns
 from cartcore.locate.model import BORDER_WEIGHTS, FAST_WEIGHTS, load_model
 from cartcore.threads import thread_count

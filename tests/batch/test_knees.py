@@ -7,7 +7,7 @@ import pytest
 
 from cartcore.batch.knees import find_knees
 from cartcore.errors import InputError
-from cartcore.io.dicom_writer import dicom_datasets, dicom_zip
+from cartcore.io.dicom.writer import dicom_datasets, dicom_zip
 from cartcore.series import Grid, Series, Side
 from cartcore.study.job import Job
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from cartcore.io.dicom_writer import dicom_zip
+from cartcore.io.dicom.writer import dicom_zip
 from tests.browser.driver import Server, Tab, launch_chromium
 
 WINDOW = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}

@@ -8,7 +8,7 @@ import pandas
 from playwright.sync_api import expect
 
 import cartcore
-from cartcore.io.dicom_writer import dicom_zip
+from cartcore.io.dicom.writer import dicom_zip
 from cartcore.simulate.knee import simulate_knee
 from tests.browser.driver import ROOT, Server
 

@@ -11,7 +11,7 @@ import pydicom
 import pytest
 from playwright.sync_api import expect
 
-from cartcore.io.dicom_writer import dicom_datasets
+from cartcore.io.dicom.writer import dicom_datasets
 from tests.browser.driver import Server
 from tests.browser.knees import write_disc
 

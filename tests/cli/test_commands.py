@@ -12,7 +12,7 @@ import SimpleITK as sitk
 
 import cartcore
 from cartcore.cli.scans import announcing_compilation
-from cartcore.io.dicom_writer import dicom_zip
+from cartcore.io.dicom.writer import dicom_zip
 from cartcore.io.exports import nifti_bytes
 from cartcore.methods.registry import METHODS
 from cartcore.resources import APP_FILE

@@ -11,8 +11,8 @@ from pydicom.data import get_testdata_file
 from pydicom.fileset import FileSet
 
 from cartcore.errors import InputError
-from cartcore.io.dicom_writer import dicom_zip
-from cartcore.io.loading import MissingSpacing, load_series, open_input, peek_dicom
+from cartcore.io.dicom.writer import dicom_zip
+from cartcore.io.scans import MissingSpacing, load_series, open_input, peek_dicom
 from cartcore.series import Side
 from tests.io import forms
 from tests.io.forms import assert_same, dicom_files, enhanced, mr_images, random_volume

@@ -12,12 +12,14 @@ import SimpleITK as sitk
 from PIL import Image
 
 from cartcore.errors import InputError
+from cartcore.geometry import grid_from_json, grid_to_json
 from cartcore.io import exports
-from cartcore.io.atomic import write_file, write_files
-from cartcore.io.grids import grid_from_json, grid_to_json
+from cartcore.io.exports.dicom_seg import dicom_seg_bytes
+from cartcore.io.exports.overlays import overlay_png_bytes
 from cartcore.io.labels import load_labels
-from cartcore.io.loading import load_series
-from cartcore.io.turning import IN_PLANE_TURNS, Turn, turned
+from cartcore.io.scans import load_series
+from cartcore.io.scans.turning import IN_PLANE_TURNS, Turn, turned
+from cartcore.io.sources.atomic import write_file, write_files
 from cartcore.segmentation import Cartilage, Provenance, Segmentation
 from tests.io import forms
 from tests.io.forms import dicom_files, enhanced, mr_images, random_volume, volume_files
@@ -112,7 +114,7 @@ def test_exports_read_back_with_their_provenance_cartilages_and_slices(name, tra
     result = Segmentation(
         labels, series.grid, "asm-corrected", Provenance.CORRECTED, cartilages, slices
     )
-    loaded = load_labels((name, WRITERS.get(name, exports.dicom_seg_bytes)(result, series)), series)
+    loaded = load_labels((name, WRITERS.get(name, dicom_seg_bytes)(result, series)), series)
     np.testing.assert_array_equal(loaded.labels, labels)
     np.testing.assert_array_equal(loaded.slice_is_labelled, result.slice_is_labelled)
     assert (loaded.name, loaded.provenance, loaded.cartilages) == (
@@ -147,7 +149,7 @@ def test_each_frame_of_a_dicom_seg_lies_on_the_image_to_which_it_refers(arrangem
         )
     sources = images if form == "files" else [enhanced(images)]
     series = load_series(dicom_files(sources))
-    seg = pydicom.dcmread(io.BytesIO(exports.dicom_seg_bytes(segmented(series), series)))
+    seg = pydicom.dcmread(io.BytesIO(dicom_seg_bytes(segmented(series), series)))
 
     assert (seg.PatientID, seg.StudyInstanceUID) == (
         sources[0].PatientID,
@@ -179,7 +181,7 @@ def test_dicom_seg_of_an_empty_result_and_of_images_without_identity():
         for keyword in (*forms.IDENTITY, "FrameOfReferenceUID", "SliceThickness"):
             del image[keyword]
     series = load_series(dicom_files(images))
-    content = exports.dicom_seg_bytes(Segmentation(0 * LABELS, series.grid, "bssm"), series)
+    content = dicom_seg_bytes(Segmentation(0 * LABELS, series.grid, "bssm"), series)
     assert not pydicom.dcmread(io.BytesIO(content)).pixel_array.any()
 
 
@@ -187,14 +189,12 @@ def test_dicom_seg_needs_dicom():
     series = load_series(volume_files(IMAGE, ".nii"))
     assert not exports.can_export_dicom_seg(series)
     with pytest.raises(InputError, match="must be DICOM"):
-        exports.dicom_seg_bytes(segmented(series), series)
+        dicom_seg_bytes(segmented(series), series)
 
 
 def test_an_overlay_has_true_proportions_and_its_outline_on_the_cartilage():
     series = load_series(volume_files(IMAGE, ".nii"))
-    picture = np.asarray(
-        Image.open(io.BytesIO(exports.overlay_png_bytes(series, segmented(series), 4)))
-    )
+    picture = np.asarray(Image.open(io.BytesIO(overlay_png_bytes(series, segmented(series), 4))))
     assert picture.shape == (683, 1024, 3)
     rows, columns = np.nonzero((picture == (230, 159, 0)).all(axis=2))
     assert [rows.min(), rows.max()] == pytest.approx(np.array([16, 19]) * 683 / 40, abs=1.5)

@@ -10,8 +10,8 @@ from pydicom.uid import generate_uid
 
 from cartcore.errors import InputError
 from cartcore.io.labels import MappingNeeded, load_labels, parse_mapping
-from cartcore.io.loading import load_series
-from cartcore.io.turning import CLOCKWISE, turned
+from cartcore.io.scans import load_series
+from cartcore.io.scans.turning import CLOCKWISE, turned
 from cartcore.segmentation import Cartilage, Label, Provenance
 from tests.io import forms
 from tests.io.forms import (

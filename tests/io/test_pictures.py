@@ -8,8 +8,8 @@ import SimpleITK as sitk
 import tifffile
 
 from cartcore.errors import InputError
-from cartcore.io.loading import MissingSpacing, load_series, open_input
-from cartcore.io.turning import ANTICLOCKWISE, CLOCKWISE, IN_PLANE_TURNS, Turn, turned
+from cartcore.io.scans import MissingSpacing, load_series, open_input
+from cartcore.io.scans.turning import ANTICLOCKWISE, CLOCKWISE, IN_PLANE_TURNS, Turn, turned
 from tests.io import forms
 from tests.io.forms import assert_same, picture_files, random_volume
 

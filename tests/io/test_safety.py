@@ -15,8 +15,10 @@ import pytest
 
 from benchmarks.damaged_files import damage_and_load
 from cartcore.errors import InputError
-from cartcore.io import decoding, exports, limits
-from cartcore.io.loading import load_series, open_input
+from cartcore.io import exports
+from cartcore.io.exports.overlays import overlay_png_bytes
+from cartcore.io.scans import load_series, open_input
+from cartcore.io.sources import decoding, limits
 from cartcore.segmentation import Segmentation
 from tests.io import forms
 from tests.io.forms import assert_same, dicom_files, mr_images, random_volume, volume_files
@@ -43,7 +45,7 @@ def test_no_identity_reaches_the_catalogue_the_series_a_log_or_an_export(caplog,
         gzip.decompress(exports.nifti_bytes(result, series)),
         gzip.decompress(exports.image_nifti_bytes(series)),
         exports.seg_nrrd_bytes(result, series),
-        exports.overlay_png_bytes(series, result, 0),
+        overlay_png_bytes(series, result, 0),
     )
     shown = catalogue.series, [entry.as_json() for entry in catalogue.series], series
     assert_anonymous(

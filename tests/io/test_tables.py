@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 
 from cartcore.errors import InputError
-from cartcore.io.references import load_reference
-from cartcore.io.tables import ManifestRow, csv_bytes, read_area_table, read_manifest, xlsx_bytes
+from cartcore.io.labels.references import load_reference
+from cartcore.io.tables.areas import read_area_table
+from cartcore.io.tables.manifests import ManifestRow, read_manifest
+from cartcore.io.tables.writing import csv_bytes, xlsx_bytes
 from cartcore.series import Side
 
 AREAS = [[1, "femoral", 12.5], [1, "tibial", 1003.25], [2, "femoral", 0.0]]

@@ -6,12 +6,12 @@ from skimage import data
 
 import cartcore
 from cartcore.errors import InputError
-from cartcore.io.turning import IN_PLANE_TURNS
+from cartcore.io.scans.turning import IN_PLANE_TURNS
 from cartcore.locate.channels import CLASSES
 from cartcore.locate.locator import locate
 from cartcore.locate.orientation import orient_by_anatomy
 from cartcore.locate.window import Window
-from cartcore.measure.overlap import dice
+from cartcore.measure.agreement.overlap import dice
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Series
 

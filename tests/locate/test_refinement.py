@@ -6,7 +6,7 @@ from cartcore.anatomy.regions.search import INSIDE_BONE_MM
 from cartcore.locate import refinement
 from cartcore.locate.locator import locate
 from cartcore.locate.model import SHIPPED_WEIGHTS, load_model
-from cartcore.measure.overlap import dice
+from cartcore.measure.agreement.overlap import dice
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Series
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cartcore.errors import InputError
-from cartcore.measure.overlap import dice
+from cartcore.measure.agreement.overlap import dice
 from cartcore.segmentation import Cartilage, Provenance
 from cartcore.series import Grid, Side
 from cartcore.study import TRACING

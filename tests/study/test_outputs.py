@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import cartcore
-from cartcore.io.atomic import write_files
+from cartcore.io.sources.atomic import write_files
 from cartcore.segmentation import Provenance
 from cartcore.study import TRACING
 from cartcore.study.outputs import output_files, training_files

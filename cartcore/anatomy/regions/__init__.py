@@ -1,6 +1,6 @@
 """Where to look for cartilage, from the bones alone."""
 
-from cartcore.anatomy.regions.layout import REGIONS, search_region
+from cartcore.anatomy.regions.band_and_box import REGIONS, search_region
 from cartcore.anatomy.regions.search import SearchRegion
 from cartcore.anatomy.regions.surface import JointSurface, joint_surfaces
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from cartcore.methods.bssm.explain import ScannedStrip
 from cartcore.methods.interface import Points
+from cartcore.methods.ngo.bssm.explain import ScannedStrip
 from cartcore.palette import CARTILAGE_COLOURS
 from cartcore.report import style
 from cartcore.report.explain.slices import joined, on_slice, slice_figure

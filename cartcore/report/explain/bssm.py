@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from plotly.subplots import make_subplots
 
 from cartcore.anatomy.regions.search import COLUMN_STEP_MM
-from cartcore.methods.bssm import detection_of
-from cartcore.methods.bssm.explain import ScannedStrip
-from cartcore.methods.bssm.parameters import BssmParameters
-from cartcore.methods.bssm.scan import Source
 from cartcore.methods.interface import Scene
+from cartcore.methods.ngo.bssm import detection_of
+from cartcore.methods.ngo.bssm.explain import ScannedStrip
+from cartcore.methods.ngo.bssm.parameters import BssmParameters
+from cartcore.methods.ngo.bssm.scan import Source
 from cartcore.methods.strips import region_of
 from cartcore.palette import CARTILAGE_COLOURS
 from cartcore.report import style

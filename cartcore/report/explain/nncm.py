@@ -10,8 +10,8 @@ from plotly.subplots import make_subplots
 from skimage.measure import find_contours
 
 from cartcore.methods.interface import Points
-from cartcore.methods.nncm.patches import Kind, TrainingSet
-from cartcore.methods.nncm.perceptron import PATCH_SIDE
+from cartcore.methods.ngo.nncm.patches import Kind, TrainingSet
+from cartcore.methods.ngo.nncm.perceptron import PATCH_SIDE
 from cartcore.report import style
 from cartcore.report.explain.slices import joined, on_slice, slice_figure
 from cartcore.series import Series

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from cartcore.methods.tibial.shape_model import BACK_END, LANDMARKS, PATCH_SIDE, Shape, ShapeModel
+from cartcore.methods.cheong.shape_model import BACK_END, LANDMARKS, PATCH_SIDE, Shape, ShapeModel
 from cartcore.palette import CARTILAGE_COLOURS
 from cartcore.report import style
 from cartcore.segmentation import Cartilage

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cartcore.measure.statistics import (
+from cartcore.measure.agreement.statistics import (
     mean_absolute_error_percent,
     paired_statistics,
     total_error_percent,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
+from cartcore.methods.ngo.trainers import TRAINERS
+from cartcore.methods.ngo.trials import Trial
 from cartcore.report import style
-from cartcore.training.trainers import TRAINERS
-from cartcore.training.trials import Trial
 
 # Paul Tol's colour-blind-safe bright set.
 _PALETTE = ("#4477AA", "#66CCEE", "#228833", "#EE6677", "#CCBB44", "#777777", "#AA3377")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from cartcore.io.atomic import write_file
-from cartcore.methods.tibial.shape_model import SHIPPED_MODEL
+from cartcore.io.sources.atomic import write_file
+from cartcore.methods.cheong.shape_model import SHIPPED_MODEL
 from cartcore.simulate.knee import simulate_knee
 from cartcore.training.shapes.fit import Tracing, fit_shape_model
 

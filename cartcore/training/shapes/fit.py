@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.errors import InputError
-from cartcore.io.atomic import write_file
-from cartcore.methods.tibial.appearance import patches_at, profiles_at
-from cartcore.methods.tibial.outline import PIXEL_MM, Outline, outlines_of, to_points
-from cartcore.methods.tibial.parameters import TibialParameters
-from cartcore.methods.tibial.plateau import Plateau
-from cartcore.methods.tibial.shape_model import BACK_END, PROFILE_LENGTH, ShapeModel
-from cartcore.methods.tibial.window import Image, Values, cut_window, values_at
+from cartcore.io.sources.atomic import write_file
+from cartcore.methods.cheong.appearance import patches_at, profiles_at
+from cartcore.methods.cheong.outline import PIXEL_MM, Outline, outlines_of, to_points
+from cartcore.methods.cheong.parameters import TibialParameters
+from cartcore.methods.cheong.plateau import Plateau
+from cartcore.methods.cheong.shape_model import BACK_END, PROFILE_LENGTH, ShapeModel
+from cartcore.methods.cheong.window import Image, Values, cut_window, values_at
 from cartcore.progress import Progress, portion, silent
 from cartcore.segmentation import Cartilage, Segmentation
 from cartcore.series import Series, Spacing

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cartcore.methods.tibial.outline import Outline, along
-from cartcore.methods.tibial.shape_model import LANDMARKS, Shape
+from cartcore.methods.cheong.outline import Outline, along
+from cartcore.methods.cheong.shape_model import LANDMARKS, Shape
 from cartcore.progress import Progress, silent
 from cartcore.training.shapes.statistics import align_to, principal_modes, procrustes_mean
 

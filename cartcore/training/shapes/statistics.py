@@ -7,7 +7,7 @@ multiplication. As a real vector it is (x1, y1, ..., xn, yn), the paper's equati
 import numpy as np
 from numpy.typing import NDArray
 
-from cartcore.methods.tibial.shape_model import Shape
+from cartcore.methods.cheong.shape_model import Shape
 
 ALIGNMENT_ROUNDS = 5  # outlines this alike settle to rounding error in three
 

@@ -1,0 +1,1 @@
+"""DICOM images, from single files to the stacks of a study."""

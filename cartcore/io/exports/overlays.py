@@ -1,0 +1,66 @@
+"""A slice with its cartilage drawn on it, as a picture."""
+
+import io
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor, ImageDraw
+
+from cartcore.palette import CARTILAGE_COLOURS
+from cartcore.segmentation import Segmentation
+from cartcore.series import Series
+
+_FILL_OPACITY = 0.45
+
+
+def overlay_image(
+    series: Series,
+    segmentation: Segmentation,
+    slice_index: int,
+    *,
+    filled: bool = False,
+    size_px: int = 1024,
+    window: tuple[slice, slice] | None = None,
+) -> Image.Image:
+    """In true proportions, `size_px` on its longer side. `window` crops rows and columns."""
+    rows, columns = window or (slice(None), slice(None))
+    plane = series.voxels[slice_index, rows, columns]
+    extent_mm = np.multiply(plane.shape, series.spacing_mm[1:])
+    height, width = (max(round(size_px * side_mm / extent_mm.max()), 1) for side_mm in extent_mm)
+
+    def resized(values: NDArray[Any], resampling: Image.Resampling) -> NDArray[Any]:
+        return np.asarray(Image.fromarray(values).resize((width, height), resampling))
+
+    # From the whole series, so that all its slices have the same grey scale.
+    step = max(series.grid.shape[1] // 48, 1)
+    sample = series.voxels[:, rows, columns][:, ::step, ::step]
+    darkest, brightest = np.percentile(sample, (0.5, 99.7)).tolist()
+    grey = (resized(plane, Image.Resampling.BICUBIC) - darkest) / (brightest - darkest or 1)
+    pixels = np.repeat((255 * grey.clip(0, 1)).astype(np.uint8)[..., None], 3, axis=2)
+    labels = resized(segmentation.labels[slice_index, rows, columns], Image.Resampling.NEAREST)
+    line_px = max(round(size_px / 512), 1)
+    for cartilage in segmentation.cartilages:
+        mask = labels == cartilage.label
+        shifted = [np.roll(mask, by, axis) for by in (-line_px, line_px) for axis in (0, 1)]
+        colour = np.array(ImageColor.getrgb(CARTILAGE_COLOURS[cartilage]))
+        if filled:
+            pixels[mask] = (1 - _FILL_OPACITY) * pixels[mask] + _FILL_OPACITY * colour
+        pixels[mask & ~np.logical_and.reduce(shifted)] = colour
+    return Image.fromarray(pixels)
+
+
+def overlay_png_bytes(
+    series: Series, segmentation: Segmentation, slice_index: int, filled: bool = False
+) -> bytes:
+    """One slice with its cartilage outlined or filled, in true proportions, with a caption."""
+    picture = overlay_image(series, segmentation, slice_index, filled=filled)
+    caption = f"Slice {slice_index + 1}, {segmentation.name}, {segmentation.provenance}"
+    caption += ", not labelled" * (not segmentation.slice_is_labelled[slice_index])
+    caption += ", simulated knee" * series.simulated
+    ImageDraw.Draw(picture).text(
+        (12, 10), caption, "white", font_size=20, stroke_width=2, stroke_fill="black"
+    )
+    content = io.BytesIO()
+    picture.save(content, "PNG", compress_level=1)
+    return content.getvalue()

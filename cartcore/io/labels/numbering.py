@@ -1,0 +1,148 @@
+"""From a label map's own values to ours. A numbering is taken from names or given, not guessed."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cartcore.errors import InputError
+from cartcore.geometry import bounding_box
+from cartcore.io.sources.refusals import MappingNeeded
+from cartcore.segmentation import Cartilage, Label, Labels
+from cartcore.series import Grid
+
+LabelMapping = Mapping[int, int]
+"""From a file's values to `Label`s. Values that it leaves out become background."""
+
+_MAX_VALUES = 256
+_BONE_WORDS = {
+    Cartilage.FEMORAL: r"femur|femoral",
+    Cartilage.TIBIAL: r"tibia",
+    Cartilage.PATELLAR: r"patella",
+}
+_OTHER_TISSUES = (
+    r"tendon|ligament|\b[apml]cl\b|menisc|fibula|lesion|defect|fat|musc|arter|vein|nerve|fluid"
+    r"|effusion|background"
+)
+# In a sagittal slice, cartilage is a long band a few millimetres wide, and bone is not.
+_WIDEST_BAND_MM = 3.5
+_THINNEST_BONE_MM = 12.0
+_LARGEST_CARTILAGE_MM3 = 45_000
+
+
+def parse_mapping(text: str) -> dict[int, Label]:
+    """Read `1=femoral,2=tibial,3=tibial,5=femur`; a target may also be one of our numbers."""
+    targets = {label.name.lower(): label for label in Label}
+    targets |= {str(label.value): label for label in Label}
+    targets |= {cartilage.value: Label(cartilage.label) for cartilage in Cartilage}
+    mapping: dict[int, Label] = {}
+    for pair in filter(str.strip, re.split("[,;]", text)):
+        match = re.fullmatch(r"\s*(\d{1,9})\s*[=:]\s*(.+?)\s*", pair)
+        target = targets.get(re.sub("[ -]", "_", match[2].lower())) if match else None
+        if not match or target is None or mapping.setdefault(int(match[1]), target) != target:
+            raise InputError(
+                f"Cannot use '{pair.strip()}' in the label mapping. Give each value once, as in "
+                "1=femoral,2=tibial,3=patellar,4=femur,5=tibia,6=patella."
+            )
+    return mapping
+
+
+def label_named(name: str) -> Label | None:
+    """The label that a segment's name or standard code spells out, if it does."""
+    name = name.lower()
+    named = [cartilage for cartilage, words in _BONE_WORDS.items() if re.search(words, name)]
+    if len(named) != 1 or re.search(_OTHER_TISSUES, name):
+        return None
+    if "cart" in name:
+        return Label(named[0].label)
+    is_bone = re.search(r"(femur|tibia|patella)(?![a-z])|bone", name)
+    return Label(named[0].bone_label) if is_bone else None
+
+
+def renumbered(
+    values: NDArray[Any],
+    grid: Grid,
+    mapping: LabelMapping | None,
+    names: Mapping[int, str],
+    is_ours: bool,
+) -> tuple[Labels, set[int]]:
+    """`values`, in the standard orientation, as our labels; and the labels that it holds."""
+    box = bounding_box(values != 0)
+    used = values[box]
+    found, counts = np.unique(used[used != 0], return_counts=True)
+    if len(found) > _MAX_VALUES or not np.all((abs(found) < 2**31) & (found == np.rint(found))):
+        raise InputError(
+            "This is a grey image or a probability map, not a label map. Give a file with one "
+            "whole number for each tissue, saved without lossy compression."
+        )
+    volumes_mm3 = {
+        int(v): float(n * grid.voxel_volume_mm3) for v, n in zip(found, counts, strict=True)
+    }
+    if mapping is None:
+        mapping = _evident_mapping(used, grid, volumes_mm3, names, is_ours)
+    if not set(mapping.values()) <= set(Label):
+        raise InputError("A label mapping can only lead to the numbers 0 to 6. Correct it.")
+    labels = np.zeros(values.shape, np.uint8)
+    held = {value: int(mapping.get(value, 0)) for value in volumes_mm3}
+    for value, label in held.items():
+        if label:
+            np.copyto(labels[box], label, where=used == value)
+    return labels, set(held.values())
+
+
+def _evident_mapping(
+    values: NDArray[Any],
+    grid: Grid,
+    volumes_mm3: Mapping[int, float],
+    names: Mapping[int, str],
+    is_ours: bool,
+) -> LabelMapping:
+    """By the segments' names if they name a cartilage, and otherwise by our numbers."""
+    named = {value: label for value, name in names.items() if (label := label_named(name))}
+    if any(label % 2 == 0 for label in named.values()):
+        unnamed = [
+            value
+            for value in volumes_mm3
+            if value not in named and not re.search(_OTHER_TISSUES, names.get(value, "").lower())
+        ]
+        if not unnamed:
+            return named
+        doubt: str | None = f"the name of {unnamed[0]} does not say what it is"
+    else:
+        doubt = None if is_ours else _doubt(values, grid, volumes_mm3)
+    if doubt is None:
+        return {label: label for label in Label}
+    listed = ", ".join(map(str, list(volumes_mm3)[:20])) + ", …" * (len(volumes_mm3) > 20)
+    raise MappingNeeded(
+        f"The label map has the values {listed}, and {doubt}. CartCore expects 1 femur, 2 femoral "
+        "cartilage, 3 tibia, 4 tibial cartilage, 5 patella, 6 patellar cartilage. Say what each "
+        "value is, as in --mapping 1=femoral,2=tibial,3=patellar.",
+        volumes_mm3,
+        names,
+    )
+
+
+def _doubt(values: NDArray[Any], grid: Grid, volumes_mm3: Mapping[int, float]) -> str | None:
+    """Why the map cannot be in our numbering, if anything speaks against that."""
+    if not set(volumes_mm3) <= set(Label):
+        return "some of them are not CartCore's"
+    if volumes_mm3 and all(value % 2 for value in volumes_mm3):
+        return "none of them is a cartilage's number"
+    _, row_mm, column_mm = grid.spacing_mm
+    for value, volume_mm3 in volumes_mm3.items():
+        mask = values == value
+        # By Cauchy's formula, from the outline's crossings of the rows and the columns.
+        crossings_mm = sum(
+            np.count_nonzero(np.diff(mask, axis=axis, prepend=False, append=False)) * step_mm
+            for axis, step_mm in ((1, column_mm), (2, row_mm))
+        )
+        half_outline_mm = crossings_mm * np.pi / 8
+        width_mm = volume_mm3 / grid.spacing_mm[0] / half_outline_mm
+        length_mm = half_outline_mm / np.count_nonzero(mask.any(axis=(1, 2)))
+        if value % 2 and width_mm < _WIDEST_BAND_MM and length_mm > max(6 * width_mm, 12):
+            return f"{value} has the shape of cartilage, not of bone"
+        if not value % 2 and width_mm > _THINNEST_BONE_MM and volume_mm3 > _LARGEST_CARTILAGE_MM3:
+            return f"{value} has the shape of bone, not of cartilage"
+    return None

@@ -1,0 +1,68 @@
+"""What our exports say about themselves, in their headers, so that they read back whole."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cartcore.geometry import Affine
+from cartcore.segmentation import Cartilage, Provenance
+
+
+@dataclass(frozen=True)
+class LabelRecord:
+    """`labelled_slices` are indices in the standard orientation, or None for all.
+
+    `true_affine_lps` is given where the header repeats a source file's false geometry.
+    """
+
+    name: str
+    provenance: Provenance
+    cartilages: tuple[Cartilage, ...]
+    labelled_slices: tuple[int, ...] | None = None
+    true_affine_lps: Affine | None = None
+    simulated: bool = False
+    crc32: int | None = None
+
+    def describes(self, values: NDArray[Any]) -> bool:
+        """A script may change the labels and keep the header, which is then out of date."""
+        return checksum(values) == self.crc32
+
+    def to_json(self) -> str:
+        slices, affine = self.labelled_slices, self.true_affine_lps
+        return json.dumps(
+            {
+                "format": 1,
+                "name": self.name,
+                "provenance": self.provenance,
+                "cartilages": self.cartilages,
+                "labelled_slices": None if slices is None else [index + 1 for index in slices],
+                "true_affine_lps": None if affine is None else affine.tolist(),
+                "simulated": self.simulated,
+                "crc32": self.crc32,
+            }
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> "LabelRecord":
+        fields = json.loads(text)
+        slices, affine = fields["labelled_slices"], fields["true_affine_lps"]
+        if affine is not None and not abs(np.linalg.det(np.reshape(affine, (4, 4)))) > 1e-9:
+            raise ValueError("The affine is singular.")
+        return cls(
+            str(fields["name"]),
+            Provenance(fields["provenance"]),
+            tuple(map(Cartilage, fields["cartilages"])),
+            None if slices is None else tuple(int(number) - 1 for number in slices),
+            None if affine is None else np.array(affine, float),
+            bool(fields["simulated"]),
+            fields.get("crc32"),
+        )
+
+
+def checksum(labels: NDArray[Any]) -> int:
+    with np.errstate(all="ignore"):
+        return zlib.crc32(np.ascontiguousarray(labels, np.uint8).data)

@@ -1,0 +1,1 @@
+"""Files, zips and uploads: finding them, their limits, decoding them safely, and writing."""

@@ -1,0 +1,140 @@
+"""NIfTI, Analyze, NRRD and MetaImage files as stacks."""
+
+import bz2
+import contextlib
+import gzip
+import io
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cartcore.errors import InputError
+from cartcore.geometry import axis_steps_mm, directions
+from cartcore.io.sources import limits
+from cartcore.io.sources.files import VOLUME_SUFFIXES, InputFile, companion
+from cartcore.io.sources.refusals import damaged, refusing_damage
+from cartcore.io.sources.stack import Stack
+from cartcore.io.volumes import metaimage, nifti, nrrd
+from cartcore.io.volumes.header import VolumeHeader, not_a_volume, stem
+from cartcore.progress import Progress
+from cartcore.series import Grid
+
+_CHUNK_BYTES = 2**22
+_MAX_PADDING_BYTES = 512
+
+
+def is_volume_file(file: InputFile) -> bool:
+    return file.has_suffix(*VOLUME_SUFFIXES)
+
+
+def with_headers(files: list[InputFile]) -> list[InputFile]:
+    """A data file given alone, as knee.raw, is opened through the header of the same name."""
+    if len(files) == 1 and files[0].has_suffix(".img", ".img.gz", ".raw", ".zraw", ".raw.gz"):
+        for suffix in (".hdr", ".hdr.gz", ".mhd", ".nhdr"):
+            with contextlib.suppress(InputError):
+                return [companion(files[0], stem(files[0]) + suffix, files), *files]
+    return files
+
+
+def volume_stack(file: InputFile, files: Sequence[InputFile]) -> Stack:
+    with refusing_damage(file.name):
+        header = _header_reader(file)(file, files)
+    sizes = [size for axis, size in enumerate(header.sizes) if axis != header.echo_axis]
+    if len(sizes) != 3 or header.dtype.kind not in "uif":
+        raise not_a_volume(file)
+    limits.check_shape(header.sizes, f"The file '{file.name}'")
+    affine = header.affine_lps[:, [2, 1, 0, 3]]
+    steps_mm = axis_steps_mm(affine)
+    spacing_doubt = header.spacing_doubt
+    if not np.isfinite(affine).all() or min(steps_mm) < 1e-9 or abs(affine).max() > 1e7:
+        raise damaged(file.name, "has no valid position or orientation in its header")
+    if abs(np.linalg.det(directions(affine))) < 0.1:
+        raise damaged(file.name, "has axes that lie in one plane")
+    if not limits.is_plausible_spacing(steps_mm):
+        size = " × ".join(f"{step_mm:.3g}" for step_mm in steps_mm)
+        spacing_doubt = f"The file gives its voxels as {size} mm, which cannot be right."
+    # A program that knows no geometry writes straight axes that start at the origin.
+    is_placeholder = np.array_equal(abs(np.sign(header.affine_lps)), np.eye(4))
+
+    def read(echo: int, progress: Progress) -> NDArray[Any]:
+        with refusing_damage(header.data.name):
+            values = _read_values(header, progress)
+        if header.echo_axis is not None:
+            values = values.take(echo, axis=-1 - header.echo_axis)
+        if (header.slope, header.intercept) != (1, 0):
+            with np.errstate(all="ignore"):
+                return values * np.float32(header.slope) + np.float32(header.intercept)
+        return values
+
+    return Stack(
+        Grid((sizes[2], sizes[1], sizes[0]), affine),
+        read,
+        description=f"{header.format_name} volume",
+        echoes=1 if header.echo_axis is None else header.sizes[header.echo_axis],
+        orientation_known=header.states_orientation and not is_placeholder,
+        spacing_doubt=spacing_doubt,
+        is_secondary=any(word in file.name.lower() for word in ("seg", "label", "mask", "truth")),
+        fields=header.fields,
+    )
+
+
+def _header_reader(file: InputFile) -> Callable[[InputFile, Sequence[InputFile]], VolumeHeader]:
+    if file.has_suffix(".nrrd", ".nhdr"):
+        return nrrd.read_header
+    return metaimage.read_header if file.has_suffix(".mha", ".mhd") else nifti.read_header
+
+
+def _read_values(header: VolumeHeader, progress: Progress) -> NDArray[Any]:
+    """Read exactly as many bytes as the header promises, however much the stream would give."""
+    count = math.prod(header.sizes) * header.dtype.itemsize
+    stored = header.data.size - header.offset
+    skip = stored - count if header.skip == -1 else header.skip
+    if not 0 <= skip <= limits.MAX_UNPACKED_BYTES or (
+        header.packing == "raw" and stored - skip < count
+    ):
+        raise damaged(header.data.name, "is cut short")
+    content = np.empty(count, np.uint8)
+    with header.data.open() as packed:
+        packed.seek(header.offset)
+        stream = _unpacking(packed, header.packing)
+        if skip:
+            stream.seek(skip, io.SEEK_CUR)
+        filled = 0
+        while filled < count:
+            progress(filled / count, "Reading the volume")
+            chunk = stream.read(min(_CHUNK_BYTES, count - filled))
+            if not chunk:
+                raise damaged(header.data.name, "is cut short")
+            content[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
+            filled += len(chunk)
+        # Reading on to the end also makes the stream verify its checksum.
+        if len(stream.read(_MAX_PADDING_BYTES + 1)) > _MAX_PADDING_BYTES:
+            raise damaged(header.data.name, "holds more values than its header says")
+    return content.view(header.dtype).reshape(header.sizes[::-1])
+
+
+def _unpacking(packed: IO[bytes], packing: str) -> Any:
+    if packing == "gzip":
+        return gzip.GzipFile(fileobj=packed)
+    if packing == "bzip2":
+        return bz2.BZ2File(packed)
+    return _ZlibStream(packed) if packing == "zlib" else packed
+
+
+class _ZlibStream:
+    def __init__(self, packed: IO[bytes]) -> None:
+        self._packed = packed
+        self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+
+    def read(self, count: int) -> bytes:
+        while not self._inflater.eof:
+            packed = self._inflater.unconsumed_tail or self._packed.read(2**16)
+            if chunk := self._inflater.decompress(packed, count):
+                return chunk
+            if not packed:
+                raise EOFError
+        return b""

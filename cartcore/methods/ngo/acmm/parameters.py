@@ -1,0 +1,57 @@
+"""What a user can set in ACMM."""
+
+from dataclasses import dataclass
+
+from cartcore.methods.ngo.nncm.parameters import ClassifierParameters
+from cartcore.parameters import setting
+
+
+@dataclass(frozen=True)
+class AcmmParameters(ClassifierParameters):
+    contour: str = setting(
+        "open",
+        "Contour",
+        "One closed contour round each piece of cartilage, or an open one along each of its two "
+        "borders. A contour that you draw is always closed.",
+        choices=("closed", "open"),
+    )
+    continuity: float = setting(
+        1.0,
+        "Continuity",
+        "The weight of the energy that keeps the contour smooth and its points evenly spaced.",
+        unit="weight",
+        limits=(0.0, 5.0),
+        step=0.1,
+    )
+    balloon: float = setting(
+        1.3,
+        "Balloon",
+        "The weight of the force that inflates the contour within cartilage and deflates it "
+        "outside. It fades where the image has an edge.",
+        unit="weight",
+        limits=(0.0, 5.0),
+        step=0.1,
+    )
+    classifier: float = setting(
+        0.5,
+        "Classifier",
+        "The weight of the energy that holds the contour where the classifier sees a border.",
+        unit="weight",
+        limits=(0.0, 5.0),
+        step=0.1,
+    )
+    step_mm: float = setting(
+        0.08,
+        "Step",
+        "How far a point moves in one iteration.",
+        unit="mm",
+        limits=(0.02, 0.5),
+        step=0.01,
+    )
+    iterations: int = setting(
+        40,
+        "Most iterations",
+        "The contour stops sooner once no point moves.",
+        limits=(1, 500),
+        step=1,
+    )

@@ -1,0 +1,1 @@
+"""Refusals of scans that a method cannot work on, and flags on doubtful results."""

@@ -1,0 +1,1 @@
+"""The parts of which each page is laid out."""

@@ -1,0 +1,64 @@
+"""What the "How it works" pages share: the scene, the slice on view and the numbered steps."""
+
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from cartcore.methods.interface import Scene
+from cartcore.methods.registry import METHODS
+from cartcore.quality.refusals import require_usable_contrast
+from cartcore.study import Study
+from cartcore.ui.shell import state
+from cartcore.ui.text import refusals
+from cartcore.ui.widgets.choices import parameter_control
+from cartcore.ui.widgets.running import Job
+
+
+def show_steps(steps: dict[str, str]) -> None:
+    """The method in a few numbered cards, by heading."""
+    for number, (column, heading) in enumerate(zip(st.columns(len(steps)), steps, strict=True), 1):
+        column.markdown(f":blue-badge[{number}] **{heading}** {steps[heading]}")
+
+
+def require_scene(study: Study, method: str) -> tuple[Scene, Any]:
+    """The scene and parameters with which the method last ran. A refusal ends the page."""
+    job = Job.as_last_run(study, method)
+    with refusals(stop=True), state.progress_bar() as progress:
+        anatomy = study.locate(progress).anatomy
+        state.remembered(
+            "contrast_to_explain",
+            anatomy,
+            lambda: require_usable_contrast(study.series, anatomy, METHODS[method]),
+        )
+    return study.scene(method, job.parameters, job.region), job.parameters
+
+
+def slice_slider(study: Study) -> int:
+    """Choose the slice on view, which all pages share, and return its index."""
+    count, key = study.series.grid.shape[0], state.study_key("explained_slice")
+    if count > 1:
+        st.session_state[key] = state.current_slice() + 1
+        st.slider(
+            "Slice",
+            1,
+            count,
+            key=key,
+            on_change=lambda: state.go_to_slice(st.session_state[key] - 1),
+        )
+    return state.current_slice()
+
+
+def try_parameter(parameters: Any, name: str) -> Any:
+    """A control for one parameter. It changes this page's pictures, and no result."""
+    key, value = state.study_key(f"explained_{name}"), getattr(parameters, name)
+    st.session_state.setdefault(key, value)
+    return replace(
+        parameters, **{name: parameter_control(parameters.settings()[name], type(value), key)}
+    )
+
+
+def stop_without_cartilage(found: Any) -> None:
+    if not found:
+        st.info("There is no cartilage to show on this slice. Move the slider to another.")
+        st.stop()

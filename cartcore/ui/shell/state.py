@@ -1,0 +1,207 @@
+"""What every page starts with: its frame, the knee that is open, and the slice on view."""
+
+import secrets
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import streamlit as st
+
+from cartcore.methods.registry import DEFAULT_METHODS
+from cartcore.methods.titles import title_of
+from cartcore.progress import Progress
+from cartcore.series import Series
+from cartcore.study import Study
+from cartcore.ui.shell.navigation import page_path, show_navigation
+from cartcore.ui.shell.sample import load_sample
+from cartcore.ui.text import plain, refusals
+from cartcore.ui.viewer.edits import receive_edits
+from cartcore.ui.viewer.encoding import layer_of
+from cartcore.ui.visit import current_visit
+
+if TYPE_CHECKING:
+    from streamlit.delta_generator import DeltaGenerator
+
+Value = TypeVar("Value")
+
+RECOMMENDED = "unet"
+_QUIET_SECONDS = 0.2  # a bar for anything quicker would only flicker, and delay the result
+
+
+def set_up_page(title: str, summary: str = "", *, about_open_knee: bool = True) -> None:
+    """The first call of every page."""
+    if "navigation_shown" not in st.session_state:
+        # A link to a page of a freshly started server skips app.py, until there is navigation.
+        show_navigation()
+        st.rerun()
+    st.set_page_config(page_title=f"{title} · CartCore")
+    study = current_study()
+    if study:
+        study.refresh()
+    receive_edits()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.title(title, anchor=False, width="content")
+        st.caption(summary)
+        if study and about_open_knee:
+            simulated_badge(study.series)
+    if study:
+        _describe_in_sidebar(study.series)
+
+
+def _describe_in_sidebar(series: Series) -> None:
+    size = " × ".join(map(str, series.grid.shape))
+    st.sidebar.caption(f"**Open:** {plain(series.description or 'unnamed series')}  \n{size}")
+
+
+def simulated_badge(series: Series) -> None:
+    if series.simulated:
+        st.badge("Simulated knee", icon=":material/science:", color="violet")
+
+
+def current_study() -> Study | None:
+    return current_visit().study
+
+
+def owner() -> str:
+    """The key under which this visitor's edits are saved."""
+    return current_visit().owner
+
+
+def set_study(study: Study) -> None:
+    """Make this the knee that all pages show."""
+    visit = current_visit()
+    visit.study, visit.serial, visit.memory = study, secrets.token_hex(4), {}
+    visit.is_opening = False
+    # A study that comes with results keeps to those.
+    visit.memory["methods"] = () if study.results else DEFAULT_METHODS
+    visit.positions.pop(study.series.voxel_hash, None)
+
+
+def study_key(name: str) -> str:
+    """A widget's key that starts afresh with each study."""
+    return f"{name}_{current_visit().serial}"
+
+
+def remembered(name: Hashable, inputs: Any, compute: Callable[[], Value]) -> Value:
+    """Compute once for this visitor and study, and again when `inputs` is no longer equal."""
+    memory = current_visit().memory
+    if name not in memory or memory[name][0] != inputs:
+        memory[name] = inputs, compute()
+    value: Value = memory[name][1]
+    return value
+
+
+def require_study() -> Study:
+    """The open study. Without one, say what to do and end the page."""
+    if current_visit().is_opening:
+        # The change of page cut the reading short, and the knee from before must not stand in.
+        st.switch_page(page_path("load"))
+    study = current_study()
+    if study is None:
+        _offer_a_knee()
+        st.stop()
+    return study
+
+
+def _offer_a_knee() -> None:
+    with st.container(border=True):
+        st.subheader("No knee is open yet", anchor=False)
+        st.write("Load a knee MRI, or try the sample: a simulated knee whose cartilage is known.")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            pressed = sample_button()
+            st.page_link(page_path("load"), label="Load your own", icon=":material/upload:")
+    if pressed:
+        open_sample()
+        st.rerun()
+
+
+def require_results() -> Study:
+    """The open study with at least one result: saved work is restored, or else the defaults run."""
+    study = require_study()
+    restore_saved_work(study)
+    if not study.results:
+        with refusals(), progress_bar() as progress:
+            study.run_all(DEFAULT_METHODS, progress=progress)
+    if not study.results:
+        if study.located and network_button():
+            with progress_bar() as progress:
+                study.run(RECOMMENDED, progress=progress)
+            current_visit().memory["methods"] = (RECOMMENDED,)
+            st.rerun()
+        st.stop()
+    return study
+
+
+def restore_saved_work(study: Study) -> None:
+    """Run the methods that have saved edits again, so that the edits show."""
+    if study.methods_to_restore():
+        with refusals(), progress_bar() as progress:
+            study.restore(progress)
+
+
+def new_study(series: Series) -> Study:
+    """A study with this visitor's saved edits and choice of model."""
+    visit = current_visit()
+    return Study(series, owner=visit.owner, model=visit.model)
+
+
+def network_button() -> bool:
+    label = f"Run the {title_of(RECOMMENDED)} instead"
+    return st.button(label, type="primary", icon=":material/play_arrow:")
+
+
+def sample_button() -> bool:
+    return st.button("Open the sample knee", type="primary", icon=":material/play_arrow:")
+
+
+def open_sample() -> None:
+    """Open the sample, with its truth as the reference."""
+    with st.spinner("Opening the sample knee"):
+        series, truth = load_sample()
+        study = new_study(series)
+        study.set_reference(truth)
+        set_study(study)
+
+
+def current_slice() -> int:
+    """The index of the slice on view. Until the user moves, it is one rich in cartilage."""
+    study = require_study()
+    position = current_visit().position(study.series)
+    if not position.chosen:
+        found = study.reference or next(iter(study.segmentations().values()), None)
+        if found and (fullest := layer_of(found).fullest_slice()) is not None:
+            position.go_to(fullest)
+    return position.index
+
+
+def go_to_slice(index: int, page: str | None = None) -> None:
+    """Move the viewers that are drawn after this call. With a `page`, as "edit", open that."""
+    series = require_study().series
+    current_visit().position(series).go_to(min(max(index, 0), series.grid.shape[0] - 1))
+    if page:
+        st.switch_page(page_path(page))
+
+
+@contextmanager
+def progress_bar(place: "DeltaGenerator | None" = None) -> Iterator[Progress]:
+    """A progress callback whose bar shows once the work has lasted a moment.
+
+    Any use of a widget ends the work at the next call, which is how a Cancel button works.
+    """
+    bar = place or st.empty()
+    shown, started = None, time.monotonic()
+
+    def progress(fraction: float, step: str) -> None:
+        nonlocal shown
+        percent = 2 * round(50 * min(max(fraction, 0), 1))
+        if shown != (percent, step) and time.monotonic() - started > _QUIET_SECONDS:
+            shown = percent, step
+            bar.progress(percent, plain(step))
+
+    try:
+        yield progress
+    except Exception:
+        bar.empty()
+        raise
+    bar.empty()

@@ -1,35 +1,32 @@
 """What can be measured on real scans that nobody has traced: consistency, not accuracy.
 
-python benchmarks/real_scans.py [--sheets FOLDER]
+python benchmarks/real_scans.py [sequences] [poses] [changes] [--sheets FOLDER]
 """
 
 import argparse
-import io
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from real_knees import LABELS, SCANS, load_scan, write_sheet
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 from speed_tools import print_table
 
 import cartcore
-from cartcore.io.exports.overlays import overlay_png_bytes
-from cartcore.measure.agreement.overlap import dice
 from cartcore.measure.areas import volume_mm3
 from cartcore.methods.registry import METHODS
 from cartcore.segmentation import Cartilage
 
-KNEES = Path(os.environ.get("CARTCORE_SHARED", Path(__file__).parents[2] / "shared")) / "knees"
-SCANS = {
-    "DESS": ("dess.zip", None),
-    "T1ρ": ("t1rho.zip", None),
-    "PD fat-sat": ("clinical_study.zip", 3),
-    "T1": ("clinical_study.zip", 6),
-    "Multi-echo": ("multi_echo.zip", None),
-}
-OUTLINES = {"DESS": "dess_outlines.nii.gz", "PD fat-sat": "clinical_study_outlines.nii.gz"}
+PLATES = ("MT", "LT", "cMF", "cLF")
+PAIRS = (("DESS", "T1ρ"), ("PD fat-sat", "T1"))
+# Turns about the three axes, in degrees, and shifts along them, in millimetres.
+POSES = [
+    ((4, 0, 0), (0, 1.1, -0.7)),
+    ((0, 4, 0), (0.5, -0.6, 1.3)),
+    ((0, 0, -4), (-0.7, 0.9, 0.4)),
+    ((-2.3, -2.3, 2.3), (0.75, -1.4, -1)),
+]
 
 
 def with_noise(voxels):
@@ -53,76 +50,94 @@ def volumes(study, method):
     return np.array([volume_mm3(result, cartilage) for cartilage in result.cartilages])
 
 
-def print_repeat_scans(studies):
+def thicknesses_mm(study):
+    study.run("unet")
+    rows = study.morphometry("unet").rows
+    return np.array([rows[plate]["thickness_total_mm"] for plate in PLATES])
+
+
+def print_sequences(studies):
+    """One knee in two sequences."""
+    for title, parts, measure, form in (
+        ("Volume, mm³", Cartilage, lambda study: volumes(study, "unet"), ",.0f"),
+        ("ThCtAB, mm", PLATES, thicknesses_mm, ".2f"),
+    ):
+        rows = []
+        for first, second in PAIRS:
+            pairs = zip(measure(studies[first]), measure(studies[second]), strict=True)
+            cells = [f"{a:{form}} / {b:{form}} ({100 * (b / a - 1):+.1f} %)" for a, b in pairs]
+            rows.append([f"{first} / {second}", *cells])
+        print_table([title, *parts], rows)
+
+
+def posed(series, turn_deg, shift_mm):
+    spacing_mm, middle = np.array(series.spacing_mm), (np.array(series.grid.shape) - 1) / 2
+    turn = Rotation.from_rotvec(turn_deg, degrees=True).as_matrix()
+    matrix = turn * spacing_mm / spacing_mm[:, None]
+    offset = middle - matrix @ middle + shift_mm / spacing_mm
+    voxels = ndimage.affine_transform(series.voxels, matrix, offset, mode="nearest")
+    return replace(series, voxels=voxels)
+
+
+def print_poses(studies, model):
+    """The coefficient of variation of each plate's ThCtAB over the scan and four poses of it."""
     rows = []
-    for first, second in (("DESS", "T1ρ"), ("PD fat-sat", "T1")):
-        pairs = zip(volumes(studies[first], "unet"), volumes(studies[second], "unet"), strict=True)
-        cells = [f"{a:,.0f} / {b:,.0f} ({100 * (b / a - 1):+.1f} %)" for a, b in pairs]
-        rows.append([f"{first} / {second}", *cells])
-    print_table(["`unet`, mm³", *map(str.title, Cartilage)], rows)
+    for scan, study in studies.items():
+        moved = [cartcore.Study(posed(study.series, *pose), model=model) for pose in POSES]
+        for each in moved:
+            each.side_override = study.morphometry("unet").side
+        found_mm = np.array([thicknesses_mm(each) for each in (study, *moved)])
+        percents = 100 * found_mm.std(axis=0, ddof=1) / found_mm.mean(axis=0)
+        rows.append([scan, *(f"{percent:.1f} %" for percent in percents)])
+    print_table(["CV over poses", *PLATES], rows)
 
 
-def print_model_labelled_dice(studies):
-    rows = []
-    for scan, file in OUTLINES.items():
-        outlines = cartcore.load_labels(KNEES / file, studies[scan].series).mask(Cartilage.FEMORAL)
-        drawn = outlines.any(axis=(1, 2))
-        found = [studies[scan].run(name).mask(Cartilage.FEMORAL) for name in WHOLE_KNEE_METHODS]
-        rows.append([scan, *(f"{dice(mask[drawn], outlines[drawn]):.2f}" for mask in found)])
-    print_table(["Femoral Dice", *WHOLE_KNEE_METHODS], rows)
-
-
-def print_invariance(scan, study):
+def print_invariance(scan, study, model):
     """The largest change of any one cartilage's volume."""
     rows = {method: [method] for method in METHODS}
     for change in CHANGES.values():
         voxels = np.ascontiguousarray(change(study.series.voxels), dtype=np.float32)
-        changed = cartcore.Study(replace(study.series, voxels=voxels))
+        changed = cartcore.Study(replace(study.series, voxels=voxels), model=model)
         for method, row in rows.items():
             ratios = volumes(changed, method) / volumes(study, method)
             row.append(f"{100 * np.abs(ratios - 1).max():.1f} %")
     print_table([scan, *CHANGES], rows.values())
 
 
-def write_sheet(study, method, path):
-    """Every slice that holds cartilage, cut to the joint."""
-    result = study.run(method)
-    slices, rows, columns = np.nonzero((result.labels > 0) & (result.labels % 2 == 0))
-    tiles = []
-    for index in np.unique(slices):
-        picture = Image.open(io.BytesIO(overlay_png_bytes(study.series, result, int(index))))
-        scale = picture.width / result.labels.shape[2]
-        box = np.array([columns.min(), rows.min(), columns.max(), rows.max()]) * scale
-        tiles.append(picture.crop((box + 24 * np.array([-1, -1, 1, 1])).round().tolist()))
-    width, height = tiles[0].size
-    across = int(np.ceil(np.sqrt(len(tiles))))
-    sheet = Image.new("RGB", (across * width, -(-len(tiles) // across) * height))
-    for number, tile in enumerate(tiles):
-        sheet.paste(tile, (number % across * width, number // across * height))
-    sheet.save(path)
-
-
-WHOLE_KNEE_METHODS = [name for name, method in METHODS.items() if not method.clicks]
+def write_sheets(studies, methods, folder):
+    """Up to sixteen of the slices that hold cartilage."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for scan, study in studies.items():
+        for method in methods:
+            try:
+                labels = study.run(method).labels
+            except cartcore.InputError:
+                continue
+            holding = np.flatnonzero(np.isin(labels, list(LABELS.values())).any(axis=(1, 2)))
+            shown = np.unique(holding[np.linspace(0, len(holding) - 1, 16).round().astype(int)])
+            tiles = [(study.series.voxels[index], labels[index], None) for index in shown]
+            write_sheet(folder / f"{scan} {method}.png", tiles)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sheets", type=Path, help="write contact sheets here instead")
-    folder = parser.parse_args().sheets
-    studies = {
-        scan: cartcore.Study(cartcore.load(KNEES / file, series=number))
-        for scan, (file, number) in SCANS.items()
-    }
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
-        for scan, study in studies.items():
-            for method in METHODS if scan in ("DESS", "T1ρ", "PD fat-sat") else ["unet"]:
-                write_sheet(study, method, folder / f"{scan} {method}.png")
-        return
-    print_repeat_scans(studies)
-    print_model_labelled_dice(studies)
-    for scan in OUTLINES:
-        print_invariance(scan, studies[scan])
+    parser.add_argument("tables", nargs="*", default=["sequences", "poses", "changes"])
+    parser.add_argument("--model", type=Path, help="other weights than the shipped ones")
+    parser.add_argument("--sheets", type=Path, help="gets the overlays")
+    parser.add_argument("--methods", default=",".join(METHODS), help="those to draw")
+    given = parser.parse_args()
+    studies = {scan: cartcore.Study(load_scan(scan), model=given.model) for scan in SCANS}
+    for study in studies.values():
+        study.run("unet")
+    if given.sheets:
+        write_sheets(studies, given.methods.split(","), given.sheets)
+    if "sequences" in given.tables:
+        print_sequences(studies)
+    if "poses" in given.tables:
+        print_poses(studies, given.model)
+    if "changes" in given.tables:
+        for scan, _ in PAIRS:
+            print_invariance(scan, studies[scan], given.model)
 
 
 if __name__ == "__main__":

@@ -24,9 +24,12 @@ def draw_warp(rng: np.random.Generator, amplitude_mm: float, smoothness_mm: floa
     return np.pad(noise, [(0, 1)] * 3 + [(0, 0)], mode="wrap").astype(np.float32)
 
 
-def draw_rotation(rng: np.random.Generator, spread_deg: tuple[float, float, float]) -> Field:
+def draw_rotation(
+    rng: np.random.Generator, spread_deg: tuple[float, float, float], lean_deg: float = 0
+) -> Field:
     """A turn within the slice, about the leg and in the coronal plane."""
-    return Rotation.from_euler("xyz", rng.normal(0, spread_deg), degrees=True).as_matrix()
+    angles_deg = rng.normal((lean_deg, 0, 0), spread_deg)
+    return Rotation.from_euler("xyz", angles_deg, degrees=True).as_matrix()
 
 
 @dataclass(frozen=True)

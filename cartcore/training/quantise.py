@@ -9,11 +9,10 @@ import torch
 import typer
 from onnxruntime import quantization
 
-from cartcore.locate.model import FAST_WEIGHTS, SHIPPED_WEIGHTS
-from cartcore.simulate.tissues import Tissue
-from cartcore.training.atlases import ANATOMY_HELP, atlas_skeletons
+from cartcore.simulate.materials import Material
 from cartcore.training.batches import Pool
-from cartcore.training.slabs import CALIBRATION_STREAM, simulate_slabs
+from cartcore.training.oai import ANATOMY_HELP
+from cartcore.training.slabs import CALIBRATION_STREAM, SLABS_A_KNEE, simulate_slabs
 
 _KNEES, _SLICES = 3, 48
 _CLIPPED_PERCENT = 0.001
@@ -53,17 +52,17 @@ def write_quantised(source: Path, out: Path, slices: torch.Tensor) -> None:
 
 def quantise(
     anatomy: Annotated[Path, typer.Option(help=ANATOMY_HELP)],
-    work: Annotated[Path, typer.Option(help="Holds unet.onnx, and gets unet-int8.onnx.")],
+    source: Annotated[Path, typer.Option(help="The ONNX file in full precision.")],
+    out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
 ) -> None:
     """Round the U-Net to 8 bits, calibrated on simulated knees."""
     torch.manual_seed(0)
-    atlases = atlas_skeletons(anatomy, work)
-    pool = Pool(2 * _KNEES, len(Tissue), torch.device("cpu"), 0)
+    pool = Pool(SLABS_A_KNEE * _KNEES, len(Material), torch.device("cpu"), 0)
     for knee in range(_KNEES):
-        for slab in simulate_slabs([0, CALIBRATION_STREAM, knee], atlases):
+        for slab in simulate_slabs([0, CALIBRATION_STREAM, knee], anatomy):
             pool.add(slab)
     slices = pool.draw(_SLICES, 256).slices
-    write_quantised(work / SHIPPED_WEIGHTS.name, work / FAST_WEIGHTS.name, slices)
+    write_quantised(source, out, slices)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ UNLABELLED = 255
 # `simulate_knee` seeds its generators with [seed, 0 to 2], so no training knee is a scored one.
 TRAINING_STREAM, CALIBRATION_STREAM = 7, 9
 _GENERATED_SHARE = 0.1
+_SHIN_LEAN_DEG = -6.0  # the median of the label maps
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def _cut(phantom: Phantom, rng: np.random.Generator) -> Slab:
     wander_mm = 35 if rng.random() < 0.12 else 6
     centre_mm = np.array([rng.uniform(-slack_mm, slack_mm), *rng.normal((-15, -10), wander_mm)])
     size = rng.uniform(0.85, 1.25) * rng.normal(1, 0.04, (3, 1))
-    matrix = draw_rotation(rng, (10, 7, 4)) / size
+    matrix = draw_rotation(rng, (9, 7, 4), _SHIN_LEAN_DEG) / size
     warp = draw_warp(rng, rng.uniform(0.3, 2.5)) + draw_warp(rng, rng.uniform(0, 0.5), 8)
 
     kind = rng.choice(["sagittal", "coronal", "axial", "other"], p=[0.94, 0.02, 0.02, 0.02])

@@ -1,6 +1,7 @@
 """Batches drawn from a pool of slabs, each with a new contrast and new scanner faults."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,12 +84,18 @@ class Pool:
 
 def _signals(layers: Tensor, rows: Tensor, contrast: Tensor) -> tuple[Tensor, Tensor]:
     """The water and the fat signal of (image, slice) rows of the pool."""
-    shares = layers[rows]
-    water, fat = (
-        sum(shares[:, :, layer] * signal[:, layer].view(-1, 1, 1, 1) for layer in range(len(signal[0])))
-        for signal in contrast.unbind(1)
-    )
-    return torch.as_tensor(water), torch.as_tensor(fat)
+    if layers.is_cuda:  # compiled, this reads the pool once
+        weights = contrast[:, None, :, :, None, None].unbind(3)
+        shares = layers[rows][:, :, None].unbind(3)
+        signals = reduce(torch.add, map(torch.mul, shares, weights))
+    else:  # slice by slice, to stay in the processor's cache
+        mixed = [
+            own @ layers[row].flatten(1).float()
+            for own, around in zip(contrast, rows.tolist(), strict=True)
+            for row in around
+        ]
+        signals = torch.stack(mixed).view(*rows.shape, 2, *layers.shape[2:])
+    return signals[:, :, 0], signals[:, :, 1]
 
 
 def _cropped(water: Tensor, fat: Tensor, codes: Tensor, dice: Dice) -> tuple[Tensor, ...]:

@@ -78,7 +78,7 @@ def score(scene: Scene, name: str, truth: Mask, values: Mapping[str, Any]) -> Sc
 def variants(name: str, departures: bool) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "defaults", {}
     if departures:
-        known = METHODS[name].parameters.settings()
+        known = METHODS[name].parameters.specs()
         published = {key: value for key, value in AS_PUBLISHED.items() if key in known}
         yield from ((f"without {key}", {key: value}) for key, value in published.items())
         yield "as published", published

@@ -62,7 +62,7 @@ def _read_manifest(files: Files) -> object:
         return [(knee.subject, knee.visit) for knee in read_manifest(path)]
 
 
-def _forms() -> dict[str, tuple[Files, Callable[[Files], object]]]:
+def readers_by_form() -> dict[str, tuple[Files, Callable[[Files], object]]]:
     volume = forms.random_volume(shape=(3, 40, 48))
     images = forms.mr_images(volume)
     series = load_series(forms.dicom_files(images))
@@ -104,7 +104,7 @@ def _forms() -> dict[str, tuple[Files, Callable[[Files], object]]]:
     return found
 
 
-def _damaged(content: bytes, rng: random.Random) -> tuple[str, bytes]:
+def damaged(content: bytes, rng: random.Random) -> tuple[str, bytes]:
     kind = rng.choice(["cut", "bytes", "bytes", "word", "word", "digit", "insert", "delete"])
     # Most damage goes to the header, where it does most harm.
     place = rng.randrange(min(len(content), rng.choice([400, 1200, len(content)])))
@@ -123,7 +123,7 @@ def _damaged(content: bytes, rng: random.Random) -> tuple[str, bytes]:
 
 
 def damage_and_load(count: int, seed: int) -> list[Outcome]:
-    catalogue = list(_forms().items())
+    catalogue = list(readers_by_form().items())
     expected = {form: read(whole) for form, (whole, read) in catalogue}
     outcomes = []
     for trial in range(count):
@@ -131,7 +131,7 @@ def damage_and_load(count: int, seed: int) -> list[Outcome]:
         form, (whole, read) = catalogue[trial % len(catalogue)]
         files = list(whole)
         index = rng.randrange(len(files))
-        damage, content = _damaged(files[index][1], rng)
+        damage, content = damaged(files[index][1], rng)
         files[index] = files[index][0], content
         started, ending, fault = time.perf_counter(), "result", None
         try:

@@ -16,6 +16,7 @@ import numpy as np
 from speed_tools import print_table
 
 from cartcore.measure.agreement.overlap import dice
+from cartcore.memo import Memo
 from cartcore.methods.interface import Scene
 from cartcore.methods.ngo.bssm.edges import find_edges
 from cartcore.methods.ngo.nncm.classifier import probabilities_of
@@ -99,8 +100,8 @@ def scores(knee):
         steps = shipped
         if variant.redo:
             kept = STEPS[: STEPS.index(variant.redo)]
-            steps = {key: value for key, value in shipped.items() if key[0] in kept}
-        scene = Scene(knee.series, knee.anatomy, variant.region, shared_steps=steps)
+            steps = Memo({key: value for key, value in shipped.items() if key[0] in kept})
+        scene = Scene(knee.series, knee.anatomy, variant.region, memo=steps)
         method = METHODS[variant.method]
         with ExitStack() as changes:
             for name, value in variant.replaced.items():

@@ -20,12 +20,12 @@ from speed_tools import new_process, print_machine, print_table, resampled, seco
 
 import cartcore
 from cartcore.io.dicom.writer import dicom_zip
+from cartcore.job import Job
 from cartcore.measure.agreement.overlap import dice
 from cartcore.measure.morphometry import measure_morphometry
 from cartcore.methods.registry import METHODS
 from cartcore.segmentation import Cartilage
 from cartcore.simulate.knee import simulate_knee
-from cartcore.study.job import Job
 
 JOB = Job(("bssm", "nncm", "acmm", "unet"))
 PARTS = ("methods", "processes", "scaling", "features")

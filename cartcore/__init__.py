@@ -1,44 +1,15 @@
 """CartCore finds and measures knee cartilage in MRI.
 
-import cartcore
-study = cartcore.segment(cartcore.load("knee.zip"))
-areas = study.areas()
+The examples in these docstrings use a simulated knee: `knee.zip` holds its `series`, `truth` is
+its true labels, and `study` has run `unet` on it.
+
+>>> study = cartcore.segment(cartcore.load("knee.zip"), "unet")
+>>> list(study.areas())
+['method', 'slice', 'position_mm', 'cartilage', 'pixels', 'area_mm2']
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from cartcore.api import (
-        InputError,
-        Study,
-        export,
-        load,
-        load_labels,
-        open_study,
-        save_study,
-        segment,
-    )
+import lazy_loader
 
 __version__ = "0.2.0"
-__all__ = [
-    "InputError",
-    "Study",
-    "export",
-    "load",
-    "load_labels",
-    "open_study",
-    "save_study",
-    "segment",
-]
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that `cartcore --help` waits for no numerical library."""
-    if name in __all__:
-        return getattr(import_module("cartcore.api"), name)
-    raise AttributeError(f"module 'cartcore' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+# The stub lists the public names. Each is imported on first use, so `--help` waits for none.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from nibabel.orientations import inv_ornt_aff
 from numpy.typing import NDArray
 
 from cartcore.series import Grid, Spacing
@@ -80,18 +81,13 @@ class Reorder:
     def array(self, array: NDArray[Any]) -> NDArray[Any]:
         return np.flip(array.transpose(self.order), tuple(np.flatnonzero(self.flips)))
 
-    def old_from_new(self, old_shape: tuple[int, ...]) -> Affine:
-        """The matrix that takes a new index to the old one."""
-        matrix = np.diag([0.0, 0.0, 0.0, 1.0])
-        for new, (old, flip) in enumerate(zip(self.order, self.flips, strict=True)):
-            matrix[old, new] = -1 if flip else 1
-            matrix[old, 3] = old_shape[old] - 1 if flip else 0
-        return matrix
-
     def grid(self, grid: Grid) -> Grid:
         """The same points in space, indexed in the new order."""
         slices, rows, columns = (grid.shape[axis] for axis in self.order)
-        return Grid((slices, rows, columns), grid.affine_lps @ self.old_from_new(grid.shape))
+        orientation = np.c_[range(3), np.where(self.flips, -1, 1)][np.argsort(self.order)]
+        return Grid(
+            (slices, rows, columns), grid.affine_lps @ inv_ornt_aff(orientation, grid.shape)
+        )
 
     def declared_standard(self, grid: Grid) -> tuple[Grid, Affine]:
         """Declare the new order to be the standard orientation, whatever `grid` says.
@@ -117,6 +113,7 @@ def place_labels(labels: NDArray[Any], grid: Grid, target: Grid) -> NDArray[Any]
     if reorder.grid(grid).matches(target):
         return np.ascontiguousarray(reorder.array(labels))
 
+    # SciPy's `affine_transform` takes ten times as long over a knee.
     placed = np.zeros(target.shape, labels.dtype)
     box = bounding_box(labels)
     if not labels[box].size:
@@ -153,3 +150,9 @@ def bounding_box(labels: NDArray[Any]) -> Box:
         for used in map(np.flatnonzero, profiles)
     )
     return slices, rows, columns
+
+
+def true_runs(flags: NDArray[Any]) -> list[list[int]]:
+    """The first and stop index of each unbroken run of true values."""
+    padded = np.concatenate([[False], flags, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).tolist()

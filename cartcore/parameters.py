@@ -2,13 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from enum import StrEnum
 from typing import Any, Self
 
 from cartcore.errors import InputError
 
 
+class Region(StrEnum):
+    """Where methods search: a band along the bone, or the thesis's box."""
+
+    BAND = "band"
+    BOX = "box"
+
+    @classmethod
+    def _missing_(cls, value: object) -> None:
+        raise InputError(f"There is no search region {value!r}. Use {' or '.join(cls)}.")
+
+
 @dataclass(frozen=True)
-class Setting:
+class ParameterSpec:
     """How one parameter is shown and which values it takes."""
 
     label: str
@@ -19,17 +31,17 @@ class Setting:
     choices: tuple[str, ...] = ()
 
 
-def setting(default: Any, label: str, help: str, **details: Any) -> Any:
-    """A dataclass field that carries a `Setting`."""
-    return field(default=default, metadata={"setting": Setting(label, help, **details)})
+def parameter(default: Any, label: str, help: str, **details: Any) -> Any:
+    """A dataclass field that carries a `ParameterSpec`."""
+    return field(default=default, metadata={"spec": ParameterSpec(label, help, **details)})
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """Base of every method's parameters. Fields are bool, int, float or str, made by `setting`."""
+    """Base of a method's parameters. Fields are bool, int, float or str, made by `parameter`."""
 
     def __post_init__(self) -> None:
-        for name, described in self.settings().items():
+        for name, described in self.specs().items():
             value = getattr(self, name)
             if described.choices and value not in described.choices:
                 raise InputError(f"{name} is {value!r}. Use one of {', '.join(described.choices)}.")
@@ -38,8 +50,8 @@ class Parameters:
                 raise InputError(f"{name} is {value}. Use a value from {low:g} to {high:g}.")
 
     @classmethod
-    def settings(cls) -> dict[str, Setting]:
-        return {entry.name: entry.metadata["setting"] for entry in fields(cls)}
+    def specs(cls) -> dict[str, ParameterSpec]:
+        return {entry.name: entry.metadata["spec"] for entry in fields(cls)}
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> Self:

@@ -1,39 +1,36 @@
 """A label map of the knee, numbered as in SKI10 and OAI-ZIB."""
 
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.series import Grid
+from cartcore.tissues import BY_WORD, Label
 
 Labels = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
 
-class Label(IntEnum):
-    BACKGROUND = 0
-    FEMUR = 1
-    FEMORAL_CARTILAGE = 2
-    TIBIA = 3
-    TIBIAL_CARTILAGE = 4
-    PATELLA = 5
-    PATELLAR_CARTILAGE = 6
-
-
 class Cartilage(StrEnum):
+    """The cartilages that are measured, by their words in the table of tissues."""
+
     FEMORAL = "femoral"
     TIBIAL = "tibial"
     PATELLAR = "patellar"
 
     @property
+    def tissue(self) -> Label:
+        return BY_WORD[self]
+
+    @property
     def label(self) -> int:
-        return 2 + 2 * list(Cartilage).index(self)
+        return int(self.tissue)
 
     @property
     def bone_label(self) -> int:
-        return self.label - 1
+        return self.tissue.bone
 
 
 class Provenance(StrEnum):
@@ -50,7 +47,9 @@ class Segmentation:
     """Labels on a grid in the standard orientation.
 
     Cartilages missing from `cartilages` were not looked for, and slices that are false in
-    `labelled_slices` were not looked at: both are absent from measures, not zero.
+    `labelled_slices` were not looked at: both are absent from measures, not zero. `corrects`
+    is the name of the automatic result that this one corrects. `fibula` comes from a mapping that
+    names it, and helps to tell the side.
     """
 
     labels: Labels
@@ -59,10 +58,17 @@ class Segmentation:
     provenance: Provenance = Provenance.AUTOMATIC
     cartilages: tuple[Cartilage, ...] = tuple(Cartilage)
     labelled_slices: Mask | None = None
+    corrects: str | None = None
+    fibula: Mask | None = None
 
     def __post_init__(self) -> None:
         if self.labels.shape != self.grid.shape:
             raise ValueError(f"Labels have shape {self.labels.shape}, the grid {self.grid.shape}.")
+
+    @property
+    def method(self) -> str:
+        """The method behind a result, corrected or not. For anything else, its name."""
+        return self.corrects or self.name
 
     def mask(self, cartilage: Cartilage) -> Mask:
         return np.equal(self.labels, cartilage.label)

@@ -6,13 +6,15 @@ DICOM's: millimetres towards left, posterior and superior (LPS).
 """
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from cartcore.errors import InputError
 
 Spacing = tuple[float, float, float]
 """Millimetres between slice positions, between rows and between columns."""
@@ -21,6 +23,10 @@ Spacing = tuple[float, float, float]
 class Side(StrEnum):
     LEFT = "left"
     RIGHT = "right"
+
+    @classmethod
+    def _missing_(cls, value: object) -> None:
+        raise InputError(f"There is no side {value!r}. Give left or right.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +107,12 @@ class Series:
     @property
     def spacing_mm(self) -> Spacing:
         return self.grid.spacing_mm
+
+    def taken_as(self, side: Side | str | None) -> "Series":
+        """With the side that the user gives, if any, and a note if the header says otherwise."""
+        note = f"Taken as a {side} knee, as given, though the header says {self.side}."
+        notes = (*self.notes, note) if side and self.side not in (None, side) else self.notes
+        return replace(self, side=Side(side), notes=notes) if side else self
 
     @cached_property
     def voxel_hash(self) -> str:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 from cartcore.ui.parts import cohort, cohort_link
 from cartcore.ui.shell import state
 from cartcore.ui.text import refusals

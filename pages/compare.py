@@ -6,7 +6,7 @@ from cartcore.ui.parts import comparison
 from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
 from cartcore.ui.viewer import show_viewer
-from cartcore.ui.widgets import choices, running
+from cartcore.ui.widgets import choices
 from cartcore.ui.widgets.flags import flagged_slices, show_flags
 from cartcore.ui.widgets.references import upload_reference
 
@@ -17,15 +17,15 @@ with notices:
     state.restore_saved_work(study)
 
 with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-    jobs = [running.Job.as_last_run(study, method) for method in choices.method_picker(study)]
+    methods = choices.method_picker(study)
     with st.container(horizontal=True, width="content", gap="xsmall"):
         baseline_place = st.empty()
         with st.popover("Reference", icon=":material/upload:"):
             upload_reference(study)
 with notices:
-    choices.show_refusals(study, jobs)
+    choices.show_refusals(study)
     progress_place = st.empty()
-running.finish(jobs, progress_place)
+choices.finish(study, methods, progress_place)
 names = comparison.result_names(study)
 if not names:
     st.info("Pick one or more methods.")

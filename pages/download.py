@@ -4,23 +4,24 @@ import streamlit as st
 
 from cartcore.ui.parts import downloads
 from cartcore.ui.shell import state
-from cartcore.ui.widgets import running
+from cartcore.ui.widgets import choices
 from cartcore.ui.widgets.flags import show_flags
 
 state.set_up_page("Download", "Only DICOM SEG holds the patient's identity.")
 study = state.require_study()
-if study.tracing:
-    state.restore_saved_work(study)
-else:
-    state.require_results()
-running.finish([running.Job.as_last_run(study, method) for method in study.results])
-
+state.restore_saved_work(study)
+if study.results or not study.tracing:
+    choices.finish(study, study.methods)
+    choices.show_refusals(study)
+if not study.segmentations():
+    st.info("There is no result yet. Pick a method on the Segment page, or trace on the Edit page.")
+    st.stop()
 if flags := study.flags():
     show_flags(flags, expanded=False, page="edit")
 
 cards = {
     "Everything": downloads.offer_everything,
-    "To carry on later": downloads.offer_to_carry_on,
+    "To read, or to carry on later": downloads.offer_to_carry_on,
     "Tables": downloads.offer_tables,
     "Masks and pictures": downloads.offer_masks,
 }

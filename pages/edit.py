@@ -9,7 +9,7 @@ from cartcore.ui.parts.measures import show_effect_of_edits
 from cartcore.ui.shell import state
 from cartcore.ui.text import show_refusal
 from cartcore.ui.viewer import Panel, show_viewer
-from cartcore.ui.widgets import running
+from cartcore.ui.widgets import choices
 from cartcore.ui.widgets.flags import flagged_slices, show_flags
 
 state.set_up_page("Edit", "Correct a result or trace by hand. Every stroke is saved as you draw.")
@@ -23,23 +23,23 @@ with side:
         state.restore_saved_work(study)
     target = editing.target_picker(study)
 
-job = None if target == TRACING else running.Job.as_last_run(study, target)
-picture = editing.picture_to_edit(study, job)
+is_method = target != TRACING
+picture = editing.picture_to_edit(study, target)
 flags = [
     flag
-    for flag in ([] if job is None or job.is_waiting else study.flags())
+    for flag in (study.flags() if is_method and not study.is_stale(target) else [])
     if target in flag.methods or not flag.methods
 ]
 with viewer_place:
-    editor = editing.describe_editor(study, job) if picture else None
+    editor = editing.describe_editor(study, target) if picture else None
     show_viewer(study.series, [Panel(picture)], flagged=flagged_slices(flags), editor=editor)
-running.finish([job] if job else [])
+choices.finish(study, [target] if is_method else [])
 
 with side:
-    if job and job.refusal:
-        show_refusal(job.refusal)
-    if job is None or target in study.results:
+    if is_method and (refusal := study.refusal(target)):
+        show_refusal(refusal)
+    if not is_method or target in study.results:
         show_effect_of_edits(study, target)
-    if job and picture:
+    if is_method and picture:
         show_flags(flags, expanded=False)
     editing.discard_button(study, target)

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 from cartcore.ui.parts.measures import show_areas_and_volumes
 from cartcore.ui.shell import state
 from cartcore.ui.viewer import Panel, show_viewer
-from cartcore.ui.widgets import choices, running
+from cartcore.ui.widgets import choices
 from cartcore.ui.widgets.flags import flagged_slices, show_flags
 
 state.set_up_page("Segment", "Find the femoral, tibial and patellar cartilage.")
@@ -16,20 +16,19 @@ with notices:
     state.restore_saved_work(study)
 
 methods = choices.method_picker(study)
-jobs = choices.jobs_as_set(study, methods)
-
 with notices:
-    choices.show_refusals(study, jobs)
-busy = any(job.is_waiting for job in jobs)
-flags = [] if busy else study.flags()
+    choices.show_refusals(study)
+flags = [] if any(map(study.is_stale, methods)) else study.flags()
 panels = [
-    Panel(picture) if (picture := job.picture()) else Panel(title=title_of(job.method))
-    for job in jobs
-    if job.method in study.results or not job.refusal
+    Panel(study.provisional(method, state.current_slice()))
+    if method in study.results
+    else Panel(title=title_of(method))
+    for method in methods
+    if method in study.results or not study.refusal(method)
 ]
 show_viewer(study.series, panels, flagged=flagged_slices(flags))
-choices.job_controls(study, jobs)
-running.finish(jobs)
+choices.request_controls(study, methods)
+choices.finish(study, methods)
 
 if study.results:
     show_flags(flags)

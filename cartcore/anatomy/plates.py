@@ -37,8 +37,8 @@ SUBREGIONS = {
     for plate, parts in (("MT", "ceiap"), ("LT", "ceiap"), ("cMF", "cei"), ("cLF", "cei"))
     for part in parts
 }
-REGION_NAMES = {c.value: f"{c.value.capitalize()} cartilage" for c in Cartilage}
-REGION_NAMES |= PLATES | SUBREGIONS
+PLATE_NAMES = {c.value: f"{c.value.capitalize()} cartilage" for c in Cartilage}
+PLATE_NAMES |= PLATES | SUBREGIONS
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Division:
     halves: NDArray[np.int_]
     parts: NDArray[np.str_]
 
-    def regions(self, side: Side | None) -> dict[str, Mask]:
+    def plates(self, side: Side | None) -> dict[str, Mask]:
         """Every plate and subregion that can be named; with no side, TrF and P alone."""
         found = {}
         for part in np.unique(self.parts).tolist():
@@ -61,7 +61,7 @@ class Division:
                     found[name] = (self.parts == part) & (self.halves == half)
                     if name in SUBREGIONS:
                         found[name[1:]] = found.get(name[1:], False) | found[name]
-        return {name: found[name] for name in REGION_NAMES if name in found and found[name].any()}
+        return {name: found[name] for name in PLATE_NAMES if name in found and found[name].any()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ SURE_MAJORITY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class JointSurface:
+class SurfacePoints:
     """Points on a joint surface, in millimetres along slices, rows and columns."""
 
     points_mm: Floats
@@ -32,7 +32,7 @@ class JointSurface:
 
 
 def side_votes(
-    surfaces: Mapping[Cartilage, JointSurface],
+    surfaces: Mapping[Cartilage, SurfacePoints],
     condyles: Condyles | None,
     plateaus: Division | None,
     fibula_mm: Floats | None,
@@ -61,7 +61,7 @@ def _vote(measured: float | Floats, typical: float) -> float:
     return float(np.clip(measured / typical, -1, 1))
 
 
-def _trochlea_votes(femur: JointSurface, condyles: Condyles) -> dict[str, float]:
+def _trochlea_votes(femur: SurfacePoints, condyles: Condyles) -> dict[str, float]:
     across, down, back = condyles.local(femur.points_mm).T
     trochlea = back < 0
     if femur.areas_mm2[trochlea].sum() < 300:
@@ -84,7 +84,7 @@ def _trochlea_votes(femur: JointSurface, condyles: Condyles) -> dict[str, float]
     }
 
 
-def _plateau_votes(tibia: JointSurface, plateaus: Division) -> dict[str, float]:
+def _plateau_votes(tibia: SurfacePoints, plateaus: Division) -> dict[str, float]:
     lengths_mm, curvatures = [], []
     for half in HALVES:
         own = plateaus.halves == half

@@ -16,7 +16,7 @@ from cartcore.batch.task import Record, Task, is_done, make_tasks, process, writ
 from cartcore.batch.workers import run_locally, run_on_cluster
 from cartcore.errors import InputError
 from cartcore.io.sources.atomic import write_file
-from cartcore.study.job import Job
+from cartcore.job import Job
 from cartcore.threads import thread_count
 
 _TABLE_EVERY_SECONDS = 30
@@ -55,8 +55,33 @@ def run_cohort(
 ) -> Status:
     """Segment the knees of a folder tree or a manifest, on `jobs` processes or a Dask scheduler.
 
-    `report` is called at the start and after each knee. Knees that failed before are tried again.
-    A knee that takes over `limit_minutes` counts as one that killed its worker.
+    Parameters
+    ----------
+    source, out : path
+        The tree or the manifest, and the folder of the results. Knees that are done there are kept.
+    job : Job, optional
+        The choices that are the same for all knees.
+    jobs : int, optional
+        Local processes; by default, one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler to run on instead.
+    report : callable
+        Called with the `Status` at the start and after each knee.
+    limit_minutes : float
+        A knee that takes longer counts as one that killed its worker.
+
+    Returns
+    -------
+    Status
+        With the reason for each knee that failed.
+
+    Examples
+    --------
+    >>> _ = Path("manifest.csv").write_text("subject,path\\n007,knee.zip")
+    >>> run_cohort("manifest.csv", "cohort", Job(methods=("unet",)), jobs=1).failures
+    {}
+    >>> cartcore.batch.read_cohort("cohort").cartilage.tolist()
+    ['femoral', 'tibial', 'patellar']
     """
     out, job = Path(out).resolve(), _with_absolute_paths(job or Job())
     if jobs is not None and jobs < 1:

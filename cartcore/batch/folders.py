@@ -8,8 +8,8 @@ from pathlib import Path
 from cartcore.errors import InputError
 from cartcore.io.scans import peek_dicom
 from cartcore.io.sources.files import PICTURE_SUFFIXES, TABLE_SUFFIXES, VOLUME_SUFFIXES
+from cartcore.outputs import written_earlier
 from cartcore.series import Side
-from cartcore.study.outputs import written_earlier
 
 COHORT_FILE = "cohort.json"
 

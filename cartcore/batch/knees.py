@@ -12,11 +12,9 @@ from natsort import natsorted
 
 from cartcore.batch.folders import Scan, find_scans
 from cartcore.errors import InputError
-from cartcore.io.tables.manifests import read_manifest
+from cartcore.io.sources.files import LABEL_WORD
+from cartcore.io.tables.manifests import SIDES, read_manifest
 from cartcore.series import Side
-
-_LABEL_WORD = re.compile(r"(?<![a-z])(seg|segmentation|label|mask|truth|outline)s?(tr)?(?![a-z])")
-_SIDES = {"l": Side.LEFT, "left": Side.LEFT, "r": Side.RIGHT, "right": Side.RIGHT}
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def find_knees(source: Path) -> Listing:
     if source.is_dir():
         root, scans = source.resolve(), []
         for scan in find_scans(root):
-            if _LABEL_WORD.search(scan.path.relative_to(root).as_posix().lower()):
+            if LABEL_WORD.search(scan.path.relative_to(root).as_posix()):
                 label_maps.append(scan.path)
             else:
                 scans.append(scan)
@@ -94,8 +92,8 @@ def _knee_at(root: Path, scans: list[Scan], side: Side | None = None) -> Knee:
         parts[-1] = Path(place.name.removesuffix(".gz")).stem
     name = "_".join([*parts, side] if side else parts)
     subject, *rest = parts
-    sides = [_SIDES[part.lower()] for part in rest if part.lower() in _SIDES]
-    visits = [part for part in rest if part.lower() not in _SIDES]
+    sides = [SIDES[part.lower()] for part in rest if part.lower() in SIDES]
+    visits = [part for part in rest if part.lower() not in SIDES]
     paths = tuple(str(path) for scan in scans for path in scan.files or [scan.path])
     return Knee(name, subject, next(iter(visits), ""), side or next(iter(sides), None), paths)
 

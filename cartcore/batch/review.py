@@ -1,6 +1,8 @@
 """Opening one knee of a cohort to correct it, and putting the correction into the table."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -8,6 +10,9 @@ from cartcore.batch.table import read_tasks, write_table
 from cartcore.batch.task import Record, Task, has_new_edits, read_record, write_knee, write_record
 from cartcore.errors import InputError
 from cartcore.io.labels import load_labels
+from cartcore.io.sources.refusals import refusing_damage
+from cartcore.locate.orientation import orient_by_anatomy
+from cartcore.outputs import RUN_FILE
 from cartcore.progress import Progress, portion, silent
 from cartcore.series import Series
 from cartcore.study import Result, Study
@@ -72,9 +77,10 @@ def update_edited_knees(folder: Path | str, progress: Progress = silent) -> int:
 def _rewrite(task: Task, record: Record, opened: Study | None) -> None:
     series = opened.series if opened else task.job.load(task.knee.paths, task.knee.side)
     with FileLock(task.folder / ".update.lock"):
-        study = _with_saved_results(task, record, series)
-        if opened and opened.model == study.model:
-            study.located, study.model_hash = opened.located, opened.model_hash
+        earlier = {}
+        if opened and opened.model == (task.job.model and Path(task.job.model)):
+            earlier = {"located": opened.located, "model_hash": opened.model_hash}
+        study = _with_saved_results(task, record, series, **earlier)
         study.run_all(task.job.methods, task.job.parameters, task.job.region)
         study.restore()
         write_record(task, write_knee(task, study))
@@ -90,13 +96,14 @@ def _find(tasks: list[Task], name: str) -> tuple[Task, Record]:
     raise InputError("The cohort has no such knee. Open the cohort again.")
 
 
-def _with_saved_results(task: Task, record: Record, series: Series) -> Study:
-    study = task.job.prepare(series, task.knee.reference, task.folder)
-    if study.series.voxel_hash != record["voxel_hash"]:
+def _with_saved_results(task: Task, record: Record, series: Series, **earlier: Any) -> Study:
+    series = series if series.orientation_known else orient_by_anatomy(series)
+    if series.voxel_hash != record["voxel_hash"]:
         raise InputError("This knee's scan has changed since the run. Run `cartcore batch` again.")
+    with refusing_damage(RUN_FILE):
+        run = json.loads((task.folder / RUN_FILE).read_bytes())
+    results = {}
     for name in task.job.methods:
-        saved = load_labels(task.folder / f"{name}.nii.gz", study.series, labelled_slices="all")
-        study.results[name] = Result.from_record(
-            name, saved.labels, study.series.grid, record["results"][name]
-        )
-    return study
+        saved = load_labels(task.folder / f"{name}.nii.gz", series, labelled_slices="all").labels
+        results[name] = Result.from_record(name, saved, series.grid, record["results"][name], run)
+    return task.job.prepare(series, task.knee.reference, task.folder, results=results, **earlier)

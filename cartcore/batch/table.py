@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -14,11 +13,9 @@ from cartcore.batch.thumbnails import THUMBNAIL_FILE, sheet_html
 from cartcore.errors import InputError
 from cartcore.io.sources.atomic import write_file, write_files
 from cartcore.io.tables.writing import csv_bytes
+from cartcore.job import Job
 from cartcore.series import Side
-from cartcore.study.job import Job
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from cartcore.tables import DataFrame
 
 SHEET_FILE = "thumbnails.html"
 COLUMNS = {
@@ -51,7 +48,7 @@ def thumbnail_path(folder: Path, knee: str) -> Path:
     return folder / Path(knee).name / THUMBNAIL_FILE
 
 
-def read_cohort(folder: Path | str) -> "DataFrame":
+def read_cohort(folder: Path | str) -> DataFrame:
     """One row for each knee, method and cartilage, and one for each knee that failed."""
     from pandas import read_csv
 
@@ -71,17 +68,13 @@ def read_cohort(folder: Path | str) -> "DataFrame":
 
 def write_tasks(folder: Path, job: Job, tasks: list[Task]) -> None:
     knees = [asdict(task.knee) | {"fingerprint": task.fingerprint} for task in tasks]
-    write_file(folder / COHORT_FILE, json.dumps({"job": asdict(job), "knees": knees}).encode())
+    write_file(folder / COHORT_FILE, json.dumps({"job": job.to_json(), "knees": knees}).encode())
 
 
 def read_tasks(folder: Path) -> list[Task]:
     try:
         content = json.loads((folder / COHORT_FILE).read_bytes())
-        choices: Record = {
-            key: tuple(value) if isinstance(value, list) else value
-            for key, value in content["job"].items()
-        }
-        job = Job(**choices)
+        job = Job.from_json(content["job"])
         tasks = []
         for entry in content["knees"]:
             fingerprint = entry.pop("fingerprint")

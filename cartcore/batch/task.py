@@ -17,14 +17,15 @@ from cartcore import __version__
 from cartcore.batch.knees import Knee
 from cartcore.batch.thumbnails import THUMBNAIL_FILE, thumbnail_png
 from cartcore.errors import InputError
+from cartcore.formats import Format
 from cartcore.io.sources.atomic import write_file
+from cartcore.job import SHARED_OWNER, Job
 from cartcore.locate.model import model_hash
 from cartcore.measure.agreement import Comparison
 from cartcore.measure.areas import volume_mm3
+from cartcore.outputs import output_files, write_outputs
 from cartcore.segmentation import Cartilage
 from cartcore.study import Study
-from cartcore.study.job import SHARED_OWNER, Job
-from cartcore.study.outputs import comparisons, output_files, write_outputs
 from cartcore.study.results import file_hash
 from cartcore.study.store import Store, store_path
 
@@ -47,7 +48,7 @@ class Task:
 def make_tasks(knees: list[Knee], job: Job, out: Path) -> list[Task]:
     common = [
         __version__,
-        asdict(job) | {"parameters": job.all_parameters()},
+        job.to_json() | {"parameters": job.all_parameters()},
         model_hash(Path(job.model) if job.model else None),
         job.shape_model and file_hash(Path(job.shape_model)),
     ]
@@ -122,14 +123,14 @@ def _ending_after(minutes: float) -> Iterator[None]:
 
 def write_knee(task: Task, study: Study) -> Record:
     files = output_files(study, task.job.formats, {THUMBNAIL_FILE: thumbnail_png(study)})
-    against = {each.result.name: each for each in comparisons(study)}
+    against = {each.result.name: each for each in study.comparisons()}
     record: Record = {
         "reason": "",
         "side": study.side,
         "flags": [flag.message for flag in study.flags()],
         "notes": [*study.series.notes, *[SIMULATED_NOTE] * study.series.simulated],
         "rows": [
-            _row(study, method, cartilage, against, "morphometry" in task.job.formats)
+            _row(study, method, cartilage, against, Format.MORPHOMETRY in task.job.formats)
             for method in study.results
             for cartilage in study.automatic(method).cartilages
         ],

@@ -1,6 +1,5 @@
 """A few outlined slices of each knee, and the sheet that shows them all."""
 
-import io
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,10 +7,10 @@ import numpy as np
 from jinja2 import Template
 from PIL import Image, ImageDraw
 
-from cartcore.io.exports.overlays import overlay_image
+from cartcore.io.exports.overlays import overlay_image, picture_bytes
 from cartcore.segmentation import Mask
 from cartcore.study import Study
-from cartcore.study.edits import cartilage_only
+from cartcore.tissues import CARTILAGES, only
 
 THUMBNAIL_FILE = "thumbnail.png"
 
@@ -41,7 +40,7 @@ p { margin: .2rem 0; color: #a33d00 }
 def thumbnail_png(study: Study) -> bytes:
     """Three slices, through each compartment and the middle, with the first method's outlines."""
     shown = study.current(next(iter(study.results)))
-    cartilage = cartilage_only(shown.labels)
+    cartilage = only(shown.labels, CARTILAGES)
     pixels = np.cumsum([np.count_nonzero(plane) + 1e-6 for plane in cartilage])
     window = _square_around(cartilage.max(axis=0) > 0, shown.grid.spacing_mm[1:])
     strip = Image.new("RGB", (3 * _TILE_PIXELS, _TILE_PIXELS))
@@ -53,9 +52,7 @@ def thumbnail_png(study: Study) -> bytes:
             (6, 4), caption, "white", font_size=14, stroke_width=1, stroke_fill="black"
         )
         strip.paste(tile, (place * _TILE_PIXELS, 0))
-    content = io.BytesIO()
-    strip.save(content, "PNG", compress_level=1)
-    return content.getvalue()
+    return picture_bytes(strip)
 
 
 def _square_around(mask: Mask, pixel_mm: tuple[float, float]) -> tuple[slice, slice] | None:

@@ -4,16 +4,18 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from cartcore.cli import options as given
 from cartcore.cli.terminal import note, say
+from cartcore.formats import IDENTITY_WARNING, Format
 
 if TYPE_CHECKING:
     from cartcore.batch import Status
 
 
 def batch(
+    context: Context,
     source: Annotated[
         Path,
         Argument(
@@ -37,32 +39,20 @@ def batch(
     spacing: given.SpacingText = None,
     region: given.Region = "band",
     mapping: given.MappingText = None,
-    traced_slices: given.TracedSlices = "detect",
-    settings: given.Settings = None,
+    labelled_slices: given.LabelledSlices = "detect",
+    assignments: given.Assignments = None,
     model: given.Model = None,
     shape_model: given.ShapeModel = None,
     exports: given.Exports = None,
     morphometry: given.Morphometry = False,
 ) -> None:
     """Segment a cohort into one table. Run it again to resume."""
-    from cartcore.batch import run_cohort, table_path
-    from cartcore.io.exports import DICOM_SEG_WARNING
+    from cartcore.batch import run_cohort
+    from cartcore.batch.table import table_path
 
-    job = given.make_job(
-        methods,
-        settings,
-        spacing,
-        model,
-        shape_model,
-        region=region,
-        series=series,
-        echo=echo,
-        mapping=mapping,
-        traced_slices=traced_slices,
-        formats=given.formats_of(exports, morphometry),
-    )
-    if "dicom-seg" in job.formats:
-        note(DICOM_SEG_WARNING)
+    job = given.make_job(context.params)
+    if Format.DICOM_SEG in job.formats:
+        note(IDENTITY_WARNING)
     if scheduler:
         note("The run waits whenever the scheduler has no workers.")
     status = run_cohort(source, out, job, jobs, scheduler, _report, time_limit)

@@ -1,15 +1,19 @@
 """Options that several commands share, and how their text becomes a job."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from cartcore.errors import InputError
+from cartcore.formats import Format
 
 if TYPE_CHECKING:
-    from cartcore.series import Side, Spacing
-    from cartcore.study.job import Job
+    from cartcore.job import Job
+
+
+_JOB_OPTIONS = ("region", "series", "echo", "model", "shape_model", "mapping", "labelled_slices")
 
 
 def _text(name: str, metavar: str, help: str) -> Any:
@@ -26,7 +30,7 @@ Methods = Annotated[
         "--method", "A,B", "Methods, as `cartcore methods` lists them. [default: bssm,nncm,acmm]"
     ),
 ]
-Settings = Annotated[
+Assignments = Annotated[
     list[str] | None, _text("--set", "METHOD.NAME=VALUE", "Set a parameter. May be repeated.")
 ]
 Region = Annotated[str, Option(metavar="band|box", help="Where the methods search.")]
@@ -38,7 +42,8 @@ SpacingText = Annotated[
     str | None, _text("--spacing", "SLICE,ROW,COLUMN", "Millimetres, for files that give none.")
 ]
 SideText = Annotated[
-    str | None, _text("--side", "left|right", "Which knee. [default: from header or anatomy]")
+    str | None,
+    Option(metavar="left|right", parser=str.lower, help="[default: from header or anatomy]"),
 ]
 Reference = Annotated[
     Path | None, _text("--reference", "FILE", "A label map or table of areas to compare with.")
@@ -47,15 +52,17 @@ MappingText = Annotated[
     str | None,
     _text("--mapping", "1=femoral,...", "What a label map's values mean, if not SKI10's."),
 ]
-TracedSlices = Annotated[
-    Literal["detect", "all", "non-empty"], Option(help="Which of the reference's slices count.")
+LabelledSlices = Annotated[
+    Literal["detect", "all", "non-empty"],
+    Option("--traced-slices", help="Which of the reference's slices count."),
 ]
 Model = Annotated[Path | None, _text("--model", "FILE", "Weights from `cartcore train`.")]
 ShapeModel = Annotated[
     Path | None, _text("--shape-model", "FILE", "A model from `cartcore train --shapes`.")
 ]
 Exports = Annotated[
-    list[str] | None, _text("--export", "A,B", "Also write: nrrd, dicom-seg, png, xlsx, study.")
+    list[str] | None,
+    _text("--export", "A,B", f"What to write, besides the tables: {', '.join(Format)}."),
 ]
 Morphometry = Annotated[
     bool, Option("--morphometry", help="Also write morphometry.csv, with thickness by region.")
@@ -64,35 +71,34 @@ Report = Annotated[bool, Option("--report", help="Also write report.html.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 
-def make_job(
-    methods: list[str] | None,
-    settings: list[str] | None = None,
-    spacing: str | None = None,
-    model: Path | None = None,
-    shape_model: Path | None = None,
-    **choices: Any,
-) -> "Job":
-    from cartcore.methods.registry import DEFAULT_METHODS
-    from cartcore.study.job import Job
+def make_job(options: Mapping[str, Any]) -> "Job":
+    """From a command's options by name. Those that it lacks take their defaults."""
+    from cartcore.job import Job
 
     parameters: dict[str, dict[str, Any]] = {}
-    for setting in settings or ():
-        target, equals, value = setting.partition("=")
+    for assignment in options.get("assignments") or ():
+        target, equals, value = assignment.partition("=")
         method, _, name = target.partition(".")
         if not (equals and name):
             raise InputError(
-                f"Cannot use --set {setting}. Write METHOD.NAME=VALUE, with a name that "
+                f"Cannot use --set {assignment}. Write METHOD.NAME=VALUE, with a name that "
                 "`cartcore methods METHOD` lists."
             )
         parameters.setdefault(method.lower(), {})[name] = value
-    return Job(
-        listed(methods) if methods else DEFAULT_METHODS,
-        parameters,
-        spacing_mm=parse_spacing(spacing),
-        model=str(model) if model else None,
-        shape_model=str(shape_model) if shape_model else None,
-        **choices,
-    )
+    choices = {key: options.get(key) for key in _JOB_OPTIONS} | {
+        "methods": listed(options["methods"]) if options["methods"] else None,
+        "parameters": parameters,
+        "spacing_mm": parse_spacing(options.get("spacing")),
+        "formats": formats_of(options),
+    }
+    given: Any = {key: value for key, value in choices.items() if value is not None}
+    return Job(**given)
+
+
+def formats_of(options: Mapping[str, Any]) -> tuple[Format, ...]:
+    """Those of `--export`, and those that have a flag of their own."""
+    flagged = [kind for kind in Format if options.get(kind) is True]
+    return tuple(map(Format, listed([*(options.get("exports") or ()), *flagged])))
 
 
 def listed(texts: list[str] | None) -> tuple[str, ...]:
@@ -101,11 +107,7 @@ def listed(texts: list[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, names)))
 
 
-def formats_of(exports: list[str] | None, morphometry: bool) -> tuple[str, ...]:
-    return listed([*(exports or ()), "morphometry" if morphometry else ""])
-
-
-def parse_spacing(text: str | None) -> "Spacing | None":
+def parse_spacing(text: str | None) -> tuple[float, float, float] | None:
     if text is None:
         return None
     try:
@@ -115,12 +117,3 @@ def parse_spacing(text: str | None) -> "Spacing | None":
             f"Cannot use --spacing {text}. Give three numbers in millimetres, as in 1.5,0.31,0.31."
         ) from None
     return slice_mm, row_mm, column_mm
-
-
-def parse_side(text: str | None) -> "Side | None":
-    from cartcore.series import Side
-
-    try:
-        return None if text is None else Side(text.lower())
-    except ValueError:
-        raise InputError(f"Cannot use --side {text}. Give left or right.") from None

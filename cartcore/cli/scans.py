@@ -7,21 +7,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+import cartcore
 from cartcore.cli import options as given
 from cartcore.cli.terminal import figure, note, progress_bar, say, say_json, say_table
+from cartcore.formats import IDENTITY_WARNING, Format
+from cartcore.io.sources.atomic import write_file, write_files
 
 if TYPE_CHECKING:
+    from cartcore.job import Job
     from cartcore.study import Study
-    from cartcore.study.job import Job
 
 
 def info(scan: given.Scan, as_json: given.AsJson = False) -> None:
     """List the series in INPUT."""
-    from cartcore.io.scans import open_input
 
-    catalogue = open_input(scan)
+    catalogue = cartcore.open_input(scan)
     if as_json:
         say_json([e.as_json() | {"default": e is catalogue.default} for e in catalogue.series])
         return
@@ -45,6 +47,7 @@ def info(scan: given.Scan, as_json: given.AsJson = False) -> None:
 
 
 def segment(
+    context: Context,
     scan: given.Scan,
     out: given.OutFolder,
     methods: given.Methods = None,
@@ -54,9 +57,9 @@ def segment(
     region: given.Region = "band",
     reference: given.Reference = None,
     mapping: given.MappingText = None,
-    traced_slices: given.TracedSlices = "detect",
+    labelled_slices: given.LabelledSlices = "detect",
     side: given.SideText = None,
-    settings: given.Settings = None,
+    assignments: given.Assignments = None,
     model: given.Model = None,
     shape_model: given.ShapeModel = None,
     exports: given.Exports = None,
@@ -65,23 +68,12 @@ def segment(
 ) -> None:
     """Find the cartilage in one knee; write masks, areas and volumes."""
     _collect_garbage_rarely()
-    job = given.make_job(
-        methods,
-        settings,
-        spacing,
-        model,
-        shape_model,
-        region=region,
-        series=series,
-        echo=echo,
-        mapping=mapping,
-        traced_slices=traced_slices,
-        formats=given.formats_of(exports, morphometry),
-    )
-    _write(run_job(job, scan, reference, side), out, job.formats, report)
+    job = given.make_job(context.params)
+    _write(run_job(job, scan, reference, side), out, job.formats)
 
 
 def report(
+    context: Context,
     scan: Annotated[Path, Argument(metavar="INPUT", help="A scan, or a .cartcore study file.")],
     out: Annotated[Path, Option(metavar="FILE", help="The HTML file to write.")],
     methods: given.Methods = None,
@@ -90,24 +82,20 @@ def report(
     side: given.SideText = None,
 ) -> None:
     """Write one offline HTML report. `segment --report` has more options."""
-    from cartcore.io.sources.atomic import write_file
-    from cartcore.report.html import render_report
-    from cartcore.study.archive import SUFFIX
 
-    if scan.suffix == SUFFIX:
+    if scan.suffix == Path(Format.STUDY.file).suffix:
         study = _open(scan, side)
         study.run_all([name for name in given.listed(methods) if name not in study.results])
         if reference:
-            from cartcore.io.labels.references import load_reference
-
-            study.set_reference(load_reference(reference, study.series))
+            study.set_reference(cartcore.load_reference(reference, study.series))
     else:
-        study = run_job(given.make_job(methods, series=series), scan, reference, side)
-    write_file(out, render_report(study).encode())
+        study = run_job(given.make_job(context.params), scan, reference, side)
+    write_file(out, cartcore.render_report(study).encode())
     say(f"Wrote {out}")
 
 
 def export(
+    context: Context,
     study_file: Annotated[Path, Argument(metavar="STUDY", help="A .cartcore study file.")],
     out: given.OutFolder,
     side: given.SideText = None,
@@ -122,10 +110,9 @@ def export(
     """Write the masks and tables of a saved study."""
     study = _open(study_file, side)
     if training is None:
-        _write(study, out, given.formats_of(exports, morphometry), report)
+        _write(study, out, given.formats_of(context.params))
         return
-    from cartcore.io.sources.atomic import write_files
-    from cartcore.study.outputs import training_files
+    from cartcore.outputs import training_files
 
     files = training_files(study, training)
     write_files(out, files)
@@ -134,7 +121,7 @@ def export(
 
 def run_job(job: "Job", scan: Path, reference: Path | None, side: str | None) -> "Study":
     with announcing_compilation(), progress_bar() as progress:
-        return job.run(scan, reference, given.parse_side(side), progress)
+        return job.run(scan, reference, side, progress)
 
 
 def _collect_garbage_rarely() -> None:
@@ -144,10 +131,9 @@ def _collect_garbage_rarely() -> None:
 
 
 def _open(study_file: Path, side: str | None) -> "Study":
-    from cartcore.study.archive import open_study
 
-    study = open_study(study_file)
-    study.side_override = given.parse_side(side) or study.side_override
+    study = cartcore.open_study(study_file)
+    study.side_override = side or study.side_override
     study.restore()
     return study
 
@@ -171,23 +157,17 @@ def announcing_compilation() -> Iterator[None]:
         yield
 
 
-def _write(study: "Study", out: Path, formats: tuple[str, ...], with_report: bool) -> None:
-    from cartcore.io.exports import DICOM_SEG_WARNING
-    from cartcore.study.outputs import morphometry_notes, output_files, write_outputs
+def _write(study: "Study", out: Path, formats: tuple[Format, ...]) -> None:
+    from cartcore.outputs import morphometry_notes, output_files, write_outputs
 
-    extra = {}
-    if with_report:
-        from cartcore.report.html import render_report
-
-        extra["report.html"] = render_report(study).encode()
-    files = output_files(study, formats, extra)
+    files = output_files(study, formats)
     write_outputs(out, files)
     _summarise(study)
-    if "morphometry" in formats:
+    if Format.MORPHOMETRY in formats:
         for text in morphometry_notes(study):
             say(text)
-    if "dicom-seg" in formats:
-        say(DICOM_SEG_WARNING)
+    if Format.DICOM_SEG in formats:
+        say(IDENTITY_WARNING)
     say(f"Wrote {len(files)} files in {out}")
 
 

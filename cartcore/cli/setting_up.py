@@ -38,15 +38,15 @@ def methods(
     method = find_method(name.lower())
     say(f"{method.title}: {method.summary}")
     defaults = method.parameters()
-    for key, setting in defaults.settings().items():
-        allowed = ", ".join(setting.choices)
-        if setting.limits:
-            allowed = f"{setting.limits[0]:g} to {setting.limits[1]:g} {setting.unit}".strip()
+    for key, spec in defaults.specs().items():
+        allowed = ", ".join(spec.choices)
+        if spec.limits:
+            allowed = f"{spec.limits[0]:g} to {spec.limits[1]:g} {spec.unit}".strip()
         say()
         say(
             f"--set {method.name}.{key}={getattr(defaults, key)}" + f"  ({allowed})" * bool(allowed)
         )
-        say(f"    {setting.help}")
+        say(f"    {spec.help}")
 
 
 def train(

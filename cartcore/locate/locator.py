@@ -18,6 +18,7 @@ from cartcore.progress import Progress, portion, silent
 from cartcore.segmentation import Cartilage, Labels, Mask
 from cartcore.series import Grid, Series
 from cartcore.threads import thread_count
+from cartcore.tissues import BONES, only
 
 _WIDEST_KNEE_MM = 130.0
 _LEAST_SHARE_OF_BONE = 0.2
@@ -61,7 +62,7 @@ def locate(series: Series, progress: Progress = silent, model: Path | None = Non
         refine_borders(series, anatomy, labels)
     joint_labels = labels[found.box]
     joint_labels[...] = _by_cartilage(_less_specks, joint_labels, grid)
-    anatomy.bones[found.box] = joint_labels * (joint_labels & 1)
+    anatomy.bones[found.box] = only(joint_labels, BONES)
     anatomy.articular[found.box] &= anatomy.bones[found.box] > 0
     return located
 
@@ -73,7 +74,7 @@ def tidied(found: Prediction, grid: Grid) -> Located:
     labels, bones = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.uint8)
     articular, fibula = np.zeros(grid.shape, bool), np.zeros(grid.shape, bool)
     labels[found.box] = tidy
-    bones[found.box] = tidy * (tidy & 1)
+    bones[found.box] = only(tidy, BONES)
     articular[found.box] = _to_the_surface(found.codes > ARTICULAR_BIT, grid)
     fibula[found.box] = classes == FIBULA
     return Located(Anatomy(grid, bones, articular, fibula), labels)

@@ -1,18 +1,12 @@
 """Cartilage area by slice, and volume by Cavalieri's principle."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.segmentation import Cartilage, Segmentation
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-Columns = dict[str, list[Any]]
-"""A table by column, which can be written without the half second that pandas takes to import."""
+from cartcore.tables import Columns, as_columns
 
 AREA_COLUMNS = ("method", "slice", "position_mm", "cartilage", "pixels", "area_mm2")
 VOLUME_COLUMNS = ("method", "cartilage", "volume_mm3")
@@ -61,19 +55,3 @@ def volume_columns(segmentations: Iterable[Segmentation]) -> Columns:
         for cartilage in segmentation.cartilages
     ]
     return as_columns(VOLUME_COLUMNS, rows)
-
-
-def as_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
-    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
-
-
-def area_table(segmentations: Iterable[Segmentation]) -> "DataFrame":
-    from pandas import DataFrame
-
-    return DataFrame(area_columns(segmentations))
-
-
-def volume_table(segmentations: Iterable[Segmentation]) -> "DataFrame":
-    from pandas import DataFrame
-
-    return DataFrame(volume_columns(segmentations))

@@ -1,6 +1,7 @@
 """How bright a scan's marrow is against its cartilage."""
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from cartcore.anatomy.bones import Anatomy
 from cartcore.geometry import bounding_box
@@ -17,7 +18,6 @@ def marrow_ratio(series: Series, anatomy: Anatomy) -> float:
 
     The quartile stays on cartilage where much of it is worn. NaN without a joint surface.
     """
-    from scipy.ndimage import distance_transform_edt
 
     jointed = np.flatnonzero(anatomy.articular.any(axis=(1, 2)))
     steps = [max(1, round(SAMPLE_STEP_MM / mm)) for mm in series.spacing_mm[1:]]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +9,8 @@ from numpy.typing import NDArray
 from cartcore.errors import InputError
 from cartcore.segmentation import Cartilage, Mask, Provenance, Segmentation
 from cartcore.series import Grid
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from cartcore.tables import DataFrame
+from cartcore.tissues import CARTILAGES, is_among
 
 Indices = NDArray[np.intp]
 Values = NDArray[np.float64]
@@ -31,6 +29,7 @@ class Footprint:
     """
 
     name: str
+    method: str
     provenance: Provenance
     grid: Grid
     areas_mm2: Mapping[str, Values]
@@ -39,10 +38,10 @@ class Footprint:
     @classmethod
     def of(cls, segmentation: Segmentation) -> "Footprint":
         grid = segmentation.grid
-        # Cartilage labels are the even ones. A slice at a time stays in the processor's cache.
+        # A slice at a time stays in the processor's cache.
         held = np.concatenate(
             [
-                np.flatnonzero((plane & 1 == 0) & (plane != 0)) + index * plane.size
+                np.flatnonzero(is_among(plane, CARTILAGES)) + index * plane.size
                 for index, plane in enumerate(segmentation.labels)
             ]
         )
@@ -52,10 +51,11 @@ class Footprint:
         areas: dict[str, Values] = {
             part: area_mm2 * count_by_slice(at, grid) for part, at in voxels.items()
         }
-        return cls(segmentation.name, segmentation.provenance, grid, _with_total(areas), voxels)
+        origin = segmentation.name, segmentation.method, segmentation.provenance
+        return cls(*origin, grid, _with_total(areas), voxels)
 
     @classmethod
-    def of_table(cls, table: "DataFrame", grid: Grid) -> "Footprint":
+    def of_table(cls, table: DataFrame, grid: Grid) -> "Footprint":
         """From rows of `slice` (from 1), `cartilage` (or "total") and `area_mm2` or `pixels`.
 
         A slice without a row was not looked at.
@@ -75,14 +75,14 @@ class Footprint:
             given = rows["area_mm2"] if "area_mm2" in rows else rows["pixels"] * grid.pixel_area_mm2
             areas[part] = np.full(grid.shape[0], np.nan)
             areas[part][rows["slice"].to_numpy(int) - 1] = given
-        return cls("reference", Provenance.IMPORTED, grid, _with_total(areas))
+        return cls("reference", "reference", Provenance.IMPORTED, grid, _with_total(areas))
 
     def volume_mm3(self, part: str) -> float:
         """NaN unless every slice was looked at."""
         return float(self.areas_mm2[part].sum() * self.grid.spacing_mm[0])
 
 
-def as_footprint(result: "Segmentation | Footprint | DataFrame", grid: Grid) -> Footprint:
+def as_footprint(result: Segmentation | Footprint | DataFrame, grid: Grid) -> Footprint:
     """`grid` places a table of areas. The others bring their own."""
     if isinstance(result, Footprint):
         return result
@@ -120,3 +120,9 @@ def cropped_masks(voxel_sets: Sequence[Indices], grid: Grid) -> list[Mask]:
     for mask, (slices, rows, columns) in zip(masks, places, strict=True):
         mask[slices, rows - top, columns - left] = True
     return masks
+
+
+def widest_part(results: Sequence[Footprint]) -> str:
+    """The total, unless no result holds all three cartilages."""
+    held = [part for part in (TOTAL, *PARTS) if any(part in each.areas_mm2 for each in results)]
+    return held[0] if held else TOTAL

@@ -20,12 +20,12 @@ def repeatability() -> dict[str, Any]:
     return json.loads(FIGURES_FILE.read_text(encoding="utf-8"))
 
 
-def detectable_change(method: str, region: str, measure: str) -> float:
+def detectable_change(method: str, plate: str, measure: str) -> float:
     """What two scans of an unchanged knee differ by less than, 19 times in 20.
 
     It is NaN for a correction, a tracing or an imported map, whose repeatability is not known.
     """
     figures = repeatability()
-    sd = figures["sd"].get(method, {}).get(region, {}).get(measure, math.nan)
+    sd = figures["sd"].get(method, {}).get(plate, {}).get(measure, math.nan)
     # Student's t, since the SD comes from few knees.
     return float(stdtrit(figures["knees"], 0.975) * math.sqrt(2) * sd)

@@ -33,8 +33,8 @@ class Strips:
 
 
 def region_of(scene: Scene) -> SearchRegion:
-    return scene.shared(
-        ("region", scene.region), lambda: search_region(scene.anatomy, scene.region)
+    return scene.memo.value(
+        ("region", scene.region), None, lambda: search_region(scene.anatomy, scene.region)
     )
 
 
@@ -43,7 +43,7 @@ def strips_of(scene: Scene) -> Strips:
         region = region_of(scene)
         return _in_local_contrast(region, region.sample(scene.series.voxels))
 
-    return scene.shared(("strips", scene.region), compute)
+    return scene.memo.value(("strips", scene.region), None, compute)
 
 
 def at_depth(profiles: Profiles, depths_mm: Depths, columns: Indices | None = None) -> Depths:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cartcore.anatomy.bones import Anatomy
 from cartcore.measure.footprint import Footprint, as_footprint, count_by_slice, shared_by_slice
-from cartcore.methods.titles import method_of, title_of
+from cartcore.methods.registry import title_of
 from cartcore.segmentation import Cartilage, Mask, Segmentation
 from cartcore.series import Series, Side
 
@@ -252,7 +252,7 @@ def _numbers(slices: Any) -> tuple[int, ...]:
 
 
 def _named(results: Iterable[Footprint]) -> str:
-    return _listed(title_of(method_of(each.name)) for each in results)
+    return _listed(title_of(each.method) for each in results)
 
 
 def _listed(words: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 from cartcore.measure.agreement import Agreement
 from cartcore.measure.agreement.statistics import PairedStatistics, Values
 from cartcore.measure.footprint import Footprint
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 from cartcore.report import style
 from cartcore.report.charts import dash_of, slice_trace, symbol_of
 
@@ -38,12 +38,12 @@ class Pairs:
     def of_slices(cls, agreement: Agreement) -> "Pairs":
         result, pairs = agreement.result, agreement.pairs
         return cls(
-            title_of(result.name),
+            title_of(result),
             pairs.reference_mm2,
             pairs.measured_mm2,
             agreement.statistics,
             (pairs.slice_indices + 1).tolist(),
-            style.colour_of(result.name),
+            style.colour_of(result.method),
             dash=dash_of(result),
             symbol=symbol_of(result),
         )
@@ -135,7 +135,7 @@ def dice_matrix_chart(results: Sequence[Footprint], part: str, height: int = 380
     dice = np.full((len(results), len(results)), np.nan)
     for first, second in combinations(range(len(results)), 2):
         dice[second, first] = Agreement(results[first], results[second], part).dice
-    titles = [style.plain(title_of(result.name)) for result in results]
+    titles = [style.plain(title_of(result)) for result in results]
     axis = {"showgrid": False, "showline": False, "ticks": "", "fixedrange": True}
     cells = go.Heatmap(
         z=dice[1:, :-1],

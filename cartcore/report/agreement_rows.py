@@ -11,7 +11,7 @@ from cartcore.measure.agreement import (
     Comparison,
 )
 from cartcore.measure.agreement.statistics import Estimate, PairedStatistics
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 
 UNDEFINED = "–"
 
@@ -116,7 +116,7 @@ def readable_rows(
     """Text by heading: a row for each comparison and part, or for one `part` only."""
     return [
         {
-            "Method": title_of(record["method"]),
+            "Method": title_of(comparison.result),
             "Cartilage": record["cartilage"],
             **{column.heading: column.text(record) for column in columns},
         }

@@ -6,9 +6,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from cartcore.measure.footprint import TOTAL, Footprint, Indices, Values
-from cartcore.methods.titles import title_of
-from cartcore.palette import REFERENCE_COLOUR
+from cartcore.methods.registry import title_of
 from cartcore.report import style
+from cartcore.report.style import REFERENCE_COLOUR
 from cartcore.segmentation import Cartilage, Provenance
 
 
@@ -53,9 +53,9 @@ def slice_trace(result: Footprint, indices: Indices, values: Values, hover: str)
         x=numbers,
         y=values,
         customdata=[[number] for number in numbers],
-        name=style.plain(title_of(result.name)),
+        name=style.plain(title_of(result)),
         mode="lines+markers",
-        line={"color": style.colour_of(result.name), "width": 2.5, "dash": dash_of(result)},
+        line={"color": style.colour_of(result.method), "width": 2.5, "dash": dash_of(result)},
         marker={"size": 6, "symbol": symbol_of(result)},
         hovertemplate=f"Slice %{{x}}: {hover}",
     )
@@ -79,9 +79,9 @@ def volume_chart(
             go.Bar(
                 x=list(volumes_mm3),
                 y=list(volumes_mm3.values()),
-                name=style.plain(title_of(result.name)),
+                name=style.plain(title_of(result)),
                 marker={
-                    "color": style.colour_of(result.name),
+                    "color": style.colour_of(result.method),
                     "pattern_shape": "/" if corrected else "",
                     "cornerradius": 3,
                 },

@@ -6,8 +6,7 @@ import plotly.graph_objects as go
 
 from cartcore.measure.agreement.statistics import paired_statistics
 from cartcore.measure.groups import OUTLIER_SCORE, VisitChanges, outlier_scores
-from cartcore.methods.titles import title_of
-from cartcore.palette import CARTILAGE_COLOURS
+from cartcore.methods.registry import title_of
 from cartcore.report import style
 from cartcore.report.agreement_charts import CROWD, Pairs
 from cartcore.segmentation import Cartilage
@@ -16,7 +15,7 @@ TOTAL_COLOUR = "#9FB0C0"
 
 
 def part_colour(part: str) -> str:
-    return CARTILAGE_COLOURS[Cartilage(part)] if part in list(Cartilage) else TOTAL_COLOUR
+    return Cartilage(part).tissue.colour if part in list(Cartilage) else TOTAL_COLOUR
 
 
 def distribution_chart(values: pd.Series, quantity: str, height: int = 185) -> go.Figure:

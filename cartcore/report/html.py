@@ -1,7 +1,5 @@
 """One knee's report, as a single HTML file that works offline."""
 
-import base64
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,17 +9,16 @@ from plotly.offline import get_plotlyjs
 
 from cartcore import __version__
 from cartcore.errors import InputError
-from cartcore.io.exports.overlays import overlay_image
-from cartcore.measure.footprint import PARTS, TOTAL, Footprint, as_footprint
-from cartcore.methods.registry import METHODS
-from cartcore.methods.titles import title_of
-from cartcore.palette import CARTILAGE_COLOURS
+from cartcore.io.exports.overlays import data_url, overlay_image
+from cartcore.measure.footprint import PARTS, Footprint, widest_part
+from cartcore.methods.registry import METHODS, title_of
 from cartcore.quality.flags import slice_ranges
 from cartcore.report import style
 from cartcore.report.agreement_rows import UNDEFINED
 from cartcore.report.charts import area_chart, volume_chart
 from cartcore.report.html_sections import Rows, agreement_section, morphometry_section
 from cartcore.report.methods_text import methods_text
+from cartcore.segmentation import Cartilage
 from cartcore.study import Study
 
 OVERLAID_SLICES = 5
@@ -29,18 +26,24 @@ JOINT_MARGIN_MM = 10.0
 
 
 def render_report(study: Study) -> str:
-    """The report on every result of the study. It holds no text from the scan's headers."""
+    """The report on every result of the study. It holds no text from the scan's headers.
+
+    Returns
+    -------
+    str
+        One HTML page, which works offline.
+
+    Examples
+    --------
+    >>> "segmented by the same U-Net" in cartcore.render_report(study)
+    True
+    """
     found = study.segmentations()
     if not found:
         raise InputError("There is nothing to report yet. Run a method, or trace some slices.")
-    footprints = {each: Footprint.of(each) for each in (*found.values(), study.reference) if each}
-    results = [footprints[each] for each in found.values()]
-    reference = footprints[study.reference] if study.reference else None
-    if study.reference_areas is not None:
-        reference = as_footprint(study.reference_areas, study.series.grid)
-    results = [each for each in results if each is not reference]
+    results, reference = study.against_reference()
     agreement = agreement_section(results, reference)
-    morphometry = morphometry_section(study, [footprints[each] for each in found.values()])
+    morphometry = morphometry_section(study, [study.footprint(name) for name in found])
 
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
@@ -53,14 +56,14 @@ def render_report(study: Study) -> str:
     return environment.get_template("report.html.jinja").render(
         version=__version__,
         style=style,
-        colours=CARTILAGE_COLOURS,
+        colours={part: part.tissue.colour for part in Cartilage},
         simulated=study.series.simulated,
         voxel_hash=study.series.voxel_hash,
         scan=_scan(study),
         flags=study.flags(),
         volumes=[_volume_row(each) for each in everything],
         area_charts=[
-            area_chart(results, _widest_part(results or everything), reference),
+            area_chart(results, widest_part(results or everything), reference),
             volume_chart(results, reference),
         ],
         overlays=_overlays(study, [each for each in everything if each.voxels]),
@@ -84,13 +87,8 @@ def _scan(study: Study) -> dict[str, str]:
     return {name: str(value) for name, value in facts.items() if value is not None}
 
 
-def _widest_part(results: Sequence[Footprint]) -> str:
-    held = [part for part in (TOTAL, *PARTS) if any(part in each.areas_mm2 for each in results)]
-    return held[0] if held else TOTAL
-
-
 def _volume_row(result: Footprint) -> dict[str, str]:
-    row = {"Result": title_of(result.name), "Origin": str(result.provenance)}
+    row = {"Result": title_of(result), "Origin": str(result.provenance)}
     for part in PARTS:
         volume_mm3 = result.volume_mm3(part) if part in result.areas_mm2 else np.nan
         row[f"{part.capitalize()} (mm³)"] = (
@@ -118,26 +116,23 @@ def _overlays(study: Study, results: Sequence[Footprint]) -> dict[str, dict[str,
         indices = np.flatnonzero(segmentation.slice_is_labelled)
         within = indices[(indices >= places[0].min()) & (indices <= places[0].max())]
         runs = np.array_split(within, OVERLAID_SLICES)
-        row = pictures[title_of(result.name)] = {}
+        row = pictures[title_of(result)] = {}
         for index in (int(run[run.size // 2]) for run in runs if run.size):
             picture = overlay_image(
                 study.series, segmentation, index, filled=True, size_px=400, window=(rows, columns)
             )
-            content = io.BytesIO()
-            picture.save(content, "JPEG", quality=88, subsampling=0)
-            encoded = base64.b64encode(content.getvalue()).decode()
-            row[f"Slice {index + 1}"] = f"data:image/jpeg;base64,{encoded}"
+            row[f"Slice {index + 1}"] = data_url(picture, "jpeg")
     return pictures
 
 
 def _parameters(study: Study) -> Rows:
     rows = []
     for method, result in study.results.items():
-        settings = METHODS[method].parameters.settings()
-        values = {} if METHODS[method].is_network else {"Search region": result.region}
+        specs = METHODS[method].parameters.specs()
+        values = {} if METHODS[method].is_network else {"Search region": str(result.region)}
         for name, value in result.parameters.items():
             text = ("yes" if value else "no") if isinstance(value, bool) else str(value)
-            values[settings[name].label] = f"{text} {settings[name].unit}".strip()
+            values[specs[name].label] = f"{text} {specs[name].unit}".strip()
         listed = "; ".join(f"{label}: {text}" for label, text in values.items())
         rows.append({"Method": title_of(method), "Parameters": listed or "None"})
     return rows

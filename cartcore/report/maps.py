@@ -9,12 +9,12 @@ import plotly.graph_objects as go
 from cartcore.anatomy.plates import PLATES, SUBREGIONS
 from cartcore.measure.change import SurfaceMap
 from cartcore.measure.morphometry import Morphometry
-from cartcore.measure.morphometry.flat import PIXEL_MM, Sheet, borders_mm, outlines_mm
+from cartcore.measure.morphometry.flat import PIXEL_MM, FlatMap, borders_mm, outlines_mm
 from cartcore.measure.morphometry.mesh import Floats
-from cartcore.palette import BONE_COLOUR
 from cartcore.report import style
-from cartcore.segmentation import Cartilage, Label, Mask
+from cartcore.segmentation import Cartilage, Mask
 from cartcore.series import Side
+from cartcore.tissues import BONE_COLOUR, Label
 
 GUTTER_MM = 10.0
 SCALE_BAR_MM = 10
@@ -25,10 +25,6 @@ def thickness_axis(morphometry: Morphometry) -> dict[str, Any]:
     thick = [np.quantile(x.thickness_mm[x.covered], 0.98) for x in morphometry.layers.values()]
     top_mm = float(np.ceil(max([4, *thick])))
     return _colour_axis(style.THICKNESS_SCALE, 0, top_mm, "Thickness (mm)")
-
-
-def difference_axis(limit_mm: float, title: str) -> dict[str, Any]:
-    return _colour_axis(style.DIFFERENCE_SCALE, -limit_mm, limit_mm, title)
 
 
 def _colour_axis(scale: str, low: float, high: float, title: str) -> dict[str, Any]:
@@ -62,19 +58,16 @@ def difference_map(
     """Maps from `thickness_difference` or `Change.maps`, on the surfaces of their first member."""
     covers = {cartilage: surface_map.shown for cartilage, surface_map in maps.items()}
     drawing = _Drawing(morphometry, subregions, style.INK, "%{z:+.2f} mm")
-    return drawing.figure(maps, covers, difference_axis(limit_mm, title), height)
+    axis = _colour_axis(style.DIFFERENCE_SCALE, -limit_mm, limit_mm, title)
+    return drawing.figure(maps, covers, axis, height)
 
 
 class _Drawing:
     """Sheets placed on one pair of axes in millimetres, with y running down the page."""
 
     def __init__(self, morphometry: Morphometry, subregions: bool, ink: str, hover: str) -> None:
-        self.morphometry, self.subregions, self.ink, self.hover = (
-            morphometry,
-            subregions,
-            ink,
-            hover,
-        )
+        self.morphometry, self.subregions = morphometry, subregions
+        self.ink, self.hover = ink, hover
         self.traces: list[Any] = []
         self.labels: list[dict[str, Any]] = []
 
@@ -86,14 +79,14 @@ class _Drawing:
         height: int,
     ) -> go.Figure:
         layers, condyles = self.morphometry.layers, self.morphometry.condyles
-        sheets = {c: Sheet.of(layers[c], c, condyles, maps[c].shown) for c in maps}
+        sheets = {c: FlatMap.of(layers[c], c, condyles, maps[c].shown) for c in maps}
         sizes_mm = {c: np.array(sheet.shape) * PIXEL_MM for c, sheet in sheets.items()}
         corners_mm = _arrange(sizes_mm)
         for cartilage, sheet in sheets.items():
             corner_mm = corners_mm[cartilage]
             inside = self._paint(sheet, corner_mm, maps[cartilage].values_mm, covers[cartilage])
-            self._draw_regions(sheet, corner_mm, self.morphometry.regions(cartilage), inside)
-            bone = Label(cartilage.bone_label).name.capitalize()
+            self._draw_plates(sheet, corner_mm, self.morphometry.plates(cartilage), inside)
+            bone = Label(cartilage.bone_label).title
             self._write(
                 corner_mm + np.array([-2, sizes_mm[cartilage][1] / 2]), f"<b>{bone}</b>", 17
             )
@@ -117,7 +110,7 @@ class _Drawing:
             },
         )
 
-    def _paint(self, sheet: Sheet, corner_mm: Floats, values_mm: Floats, cover: Mask) -> Mask:
+    def _paint(self, sheet: FlatMap, corner_mm: Floats, values_mm: Floats, cover: Mask) -> Mask:
         """Draw the values and the rim, and return the pixels inside the rim."""
         surface = sheet.spread(sheet.shown, 0.9)
         covered = sheet.mean(cover, sheet.shown)
@@ -143,10 +136,10 @@ class _Drawing:
         self._trace_line(corner_mm + outlines_mm(surface, 0.45), style.INK, 1.6)
         return inside
 
-    def _draw_regions(
-        self, sheet: Sheet, corner_mm: Floats, regions: Mapping[str, Mask], inside: Mask
+    def _draw_plates(
+        self, sheet: FlatMap, corner_mm: Floats, by_plate: Mapping[str, Mask], inside: Mask
     ) -> None:
-        shares = {name: sheet.mean(region, sheet.shown, 1.5) for name, region in regions.items()}
+        shares = {name: sheet.mean(plate, sheet.shown, 1.5) for name, plate in by_plate.items()}
         plates = {name: share for name, share in shares.items() if name in PLATES}
         finest = {n: s for n, s in shares.items() if not any(n == other[1:] for other in shares)}
         for level, width in [(plates, 1.8), (finest, 0.9)][: 1 + self.subregions]:

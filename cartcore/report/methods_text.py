@@ -3,15 +3,10 @@
 from dataclasses import dataclass
 
 from cartcore import __version__
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import find_method, title_of
 from cartcore.study import TRACING, Study
 
 _SOURCES = {
-    "ngo": "Ngo QL. Image processing on medical application: automatic methods to calculate the "
-    "area of an articular cartilage on a magnetic resonance image. Master of Engineering thesis, "
-    "University of Tasmania, 2011.",
-    "cheong": "Cheong J, Suter D, Cicuttini F. Development of semi-automatic segmentation methods "
-    "for measuring tibial cartilage volume. 2005.",
     "billot": "Billot B, et al. SynthSeg: segmentation of brain MRI scans of any contrast and "
     "resolution without retraining. Medical Image Analysis 2023;86:102789.",
     "eckstein": "Eckstein F, et al. Proposal for a nomenclature for magnetic resonance imaging "
@@ -27,15 +22,6 @@ _SOURCES = {
     "lin": "Lin LI. A concordance correlation coefficient to evaluate reproducibility. Biometrics "
     "1989;45:255–268.",
 }
-_METHODS = {
-    "bssm": "bi-directional scanning of edges and thresholds (BSSM) {ngo}",
-    "nncm": "a neural network classifier of image patches (NNCM) {ngo}",
-    "acmm": "an active contour model (ACMM) {ngo}",
-    "canny": "directional Canny filters (tibia only) {cheong}",
-    "asm": "an active shape model with gradient patches (tibia only) {cheong}",
-    "asm-cootes": "an active shape model with Cootes's profiles (tibia only) {cheong}",
-    "unet": "the same U-Net",
-}
 
 
 @dataclass(frozen=True)
@@ -46,24 +32,21 @@ class MethodsText:
     sources: list[str]
 
 
-class _Citations(dict[str, str]):
-    """Numbers each source when it is first cited."""
-
-    def __missing__(self, source: str) -> str:
-        return self.setdefault(source, f"[{len(self) + 1}]")
-
-
 def methods_text(study: Study, *, agreement: bool, morphometry: bool) -> MethodsText:
+    sources: dict[str, int] = {}
+
+    def cite(source: str) -> str:
+        return f" [{sources.setdefault(source, len(sources) + 1)}]" if source else ""
+
     image = "A simulated sagittal knee MRI" if study.series.simulated else "A sagittal knee MRI"
     sentences = [f"{image} was analysed with CartCore {__version__}."]
     if study.results:
         tuned = ", and fine-tuned on the user's own images" if study.model else ""
-        *others, last = (_METHODS.get(method, title_of(method)) for method in study.results)
+        locator = f"a U-Net trained on simulated images{cite(_SOURCES['billot'])}{tuned}"
+        methods = map(find_method, study.results)
+        *others, last = (method.phrase + cite(method.citation) for method in methods)
         used = f"{', by '.join(others)} and by {last}" if others else last
-        sentences += [
-            f"The bones were located by a U-Net trained on simulated images {{billot}}{tuned}.",
-            f"Cartilage was segmented by {used}.",
-        ]
+        sentences.append(f"The bones were located by {locator}. Cartilage was segmented by {used}.")
     for target in (*study.results, TRACING):
         if count := len(study.edits.slice_indices(target)):
             done = (
@@ -74,14 +57,14 @@ def methods_text(study: Study, *, agreement: bool, morphometry: bool) -> Methods
     if morphometry:
         sentences.append(
             "Thickness was measured in three dimensions, and is reported in the standard "
-            "nomenclature {eckstein} for plates and subregions {wirth}."
+            f"nomenclature{cite(_SOURCES['eckstein'])} for plates and "
+            f"subregions{cite(_SOURCES['wirth'])}."
         )
     if agreement:
         sentences.append(
-            "Agreement of areas was assessed by least-squares regression, limits of agreement "
-            "{bland}, ICC(2,1) {shrout} and the concordance correlation coefficient {lin}, with "
-            "confidence intervals from a block jackknife over neighbouring slices."
+            "Agreement of areas was assessed by least-squares regression, limits of agreement"
+            f"{cite(_SOURCES['bland'])}, ICC(2,1){cite(_SOURCES['shrout'])} and the concordance "
+            f"correlation coefficient{cite(_SOURCES['lin'])}, with confidence intervals from a "
+            "block jackknife over neighbouring slices."
         )
-    cited = _Citations()
-    paragraph = " ".join(sentences).format_map(cited)
-    return MethodsText(paragraph, [_SOURCES[source] for source in cited])
+    return MethodsText(" ".join(sentences), list(sources))

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from cartcore.methods.titles import method_of
-from cartcore.palette import METHOD_COLOURS, REFERENCE_COLOUR
+from cartcore.methods.registry import METHODS
 
 INK = "#17222D"
 MUTED_INK = "#5B6875"
 GRID_COLOUR = "#E6EBF0"
+REFERENCE_COLOUR = "#666666"
 WARNING_COLOUR = "#D55E00"
 FONT = '"Source Sans", "Source Sans Pro", system-ui, sans-serif'
 THICKNESS_SCALE = "Viridis"
@@ -44,7 +44,7 @@ TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": FONT, "size": 15, "color": INK},
         "title": {"font": {"size": 18}, "x": 0, "xref": "paper"},
-        "colorway": list(METHOD_COLOURS.values()),
+        "colorway": [method.colour for method in METHODS.values()],
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
         "margin": {"l": 10, "r": 10, "t": 40, "b": 10},
@@ -70,9 +70,9 @@ def styled(made: go.Figure, height: int = 380) -> go.Figure:
     return made
 
 
-def colour_of(name: str) -> str:
-    """A method's colour, corrected or not. Anything else is a reference."""
-    return METHOD_COLOURS.get(method_of(name), REFERENCE_COLOUR)
+def colour_of(method: str) -> str:
+    """Anything but a method is a reference."""
+    return METHODS[method].colour if method in METHODS else REFERENCE_COLOUR
 
 
 def translucent(colour: str, opacity: float) -> str:

@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 from cartcore.measure.morphometry import Morphometry
 from cartcore.measure.morphometry.mesh import Floats, Mesh
 from cartcore.measure.morphometry.solids import bone_solid, cartilage_solid
-from cartcore.palette import BONE_COLOUR
 from cartcore.report import style
 from cartcore.report.maps import thickness_axis
-from cartcore.segmentation import Cartilage, Label
+from cartcore.segmentation import Cartilage
+from cartcore.tissues import BONE_COLOUR, Label
 
 # x runs to the patient's left, y backwards and z up: a camera at -y faces the front of the knee.
 _UPRIGHT = np.array([[-1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -46,7 +46,7 @@ def knee_3d(morphometry: Morphometry, opened: bool = True, height: int = 620) ->
             )
         )
         if layer.bone and (bone := bone_solid(morphometry.segmentation, cartilage)):
-            name = Label(cartilage.bone_label).name.capitalize()
+            name = Label(cartilage.bone_label).title
             look = {"color": BONE_COLOUR, "hoverinfo": "skip", "showlegend": True}
             traces.append(_trace(bone.transformed(pose), _BONE_LIGHT, name=name, **look))
 

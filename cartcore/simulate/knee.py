@@ -12,6 +12,7 @@ from cartcore.simulate.contrast import draw_contrast
 from cartcore.simulate.scanner import Stack, acquire, draw_rotation, draw_warp
 from cartcore.simulate.skeleton import generate_skeleton
 from cartcore.simulate.tissues import Defect, Phantom, Texture
+from cartcore.tissues import BONES, only
 
 _CARTILAGE_GREY_LEVEL = 80
 
@@ -81,5 +82,5 @@ def simulate_knee(
     return SimulatedKnee(
         series,
         Segmentation(labels, grid, "truth", Provenance.IMPORTED),
-        Anatomy(grid, labels * (labels & 1), articular, fibula),
+        Anatomy(grid, only(labels, BONES), articular, fibula),
     )

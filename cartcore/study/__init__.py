@@ -1,8 +1,7 @@
-"""One knee with its results, edits and references."""
+"""One knee: what was asked for, its results, edits and reference; and saving it."""
 
-from cartcore.study.corrections import corrected_name
 from cartcore.study.edits import TRACING
-from cartcore.study.results import REGIONS, Result
+from cartcore.study.results import Result
 from cartcore.study.study import REFERENCE, Study
 
-__all__ = ["REFERENCE", "REGIONS", "TRACING", "Result", "Study", "corrected_name"]
+__all__ = ["REFERENCE", "TRACING", "Result", "Study"]

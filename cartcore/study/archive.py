@@ -21,13 +21,16 @@ from cartcore.io.tables.areas import read_area_table
 from cartcore.io.tables.writing import csv_bytes
 from cartcore.locate.locator import Located
 from cartcore.methods.registry import find_method
-from cartcore.segmentation import Cartilage, Label, Labels, Provenance, Segmentation
+from cartcore.parameters import Region
+from cartcore.segmentation import Cartilage, Labels, Provenance, Segmentation
 from cartcore.series import Grid, Series, Side
 from cartcore.study.edits import TRACING
 from cartcore.study.results import Result
 from cartcore.study.store import Key, Store, store_path
 from cartcore.study.study import REFERENCE, Study
+from cartcore.tables import as_frame
 from cartcore.threads import thread_count
+from cartcore.tissues import Label
 
 SUFFIX = ".cartcore"
 FORMAT = 1
@@ -94,19 +97,30 @@ def study_bytes(study: Study) -> bytes:
 
 def _compact(voxels: NDArray[np.float32]) -> NDArray[Any]:
     """As 16-bit whole numbers, if that loses nothing."""
-    whole = np.empty(voxels.shape, "<u2")
-    for plane, image in zip(whole, voxels, strict=True):
-        plane[...] = image.clip(0, 65535)
-        if not np.array_equal(plane, image):
-            return voxels
-    return whole
+    whole = voxels.clip(0, 65535).astype("<u2")
+    return whole if np.array_equal(whole, voxels) else voxels
 
 
 def open_study(source: Path | str | bytes, owner: str | None = None) -> Study:
     """Open a study file.
 
-    With an `owner`, further edits are saved under this file's own name space, so that neither
-    they nor the owner's other work on the same series is overwritten by opening it.
+    Parameters
+    ----------
+    source : path or bytes
+    owner : str, optional
+        Further edits are then saved under this file's own name space, so that neither they nor the
+        owner's other work on the same series is overwritten by opening it.
+
+    Returns
+    -------
+    Study
+        With its results as they were stored.
+
+    Examples
+    --------
+    >>> cartcore.save_study(study, "knee.cartcore")
+    >>> list(cartcore.open_study("knee.cartcore").results)
+    ['unet']
     """
     try:
         data = source if isinstance(source, bytes) else Path(source).read_bytes()
@@ -163,13 +177,15 @@ def _read_study(archive: zipfile.ZipFile) -> Study:
     )
     if not np.isfinite(series.voxels).all():
         raise ValueError("voxels are not finite")
-    study = Study(series)
-    study.model_hash = content["model_hash"]
+    located = None
     if content["located"]:
         bones, articular, fibula, network = (maps[name] for name in _ANATOMY)
-        study.located = Located(Anatomy(grid, bones, articular > 0, fibula > 0), network)
-    for name, record in content["results"].items():
-        study.results[name] = Result.from_record(name, maps[f"results/{name}"], grid, record)
+        located = Located(Anatomy(grid, bones, articular > 0, fibula > 0), network)
+    results = {
+        name: Result.from_record(name, maps[f"results/{name}"], grid, record, content)
+        for name, record in content["results"].items()
+    }
+    study = Study(series, located=located, model_hash=content["model_hash"], results=results)
     _read_edits(archive, content, study)
     _read_reference(archive, content, study)
     return study
@@ -190,8 +206,8 @@ def _read_edits(archive: zipfile.ZipFile, content: dict[str, Any], study: Study)
         }
         study.edits.write_slices(name, strokes)
     for name, record in content["settings"].items():
-        settings = {"parameters": dict(record["parameters"]), "region": str(record["region"])}
-        study.edits.write(Key("settings", find_method(name).name), settings)
+        request = {"parameters": dict(record["parameters"]), "region": Region(record["region"])}
+        study.edits.write(Key("settings", find_method(name).name), request)
     for name, by_slice in content["clicks"].items():
         for value, plates in by_slice.items():
             study.edits.set_clicks(find_method(name).name, index(value), plates)
@@ -216,10 +232,8 @@ def _read_reference(archive: zipfile.ZipFile, content: dict[str, Any], study: St
             )
         )
     elif content["reference_areas"]:
-        from pandas import DataFrame
-
         # Through the reader of users' tables, which checks every cell.
-        table = csv_bytes(DataFrame(content["reference_areas"]))
+        table = csv_bytes(as_frame(content["reference_areas"]))
         study.set_reference(read_area_table(("study.csv", table)))
 
 

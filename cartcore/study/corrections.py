@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from cartcore.errors import InputError
+from cartcore.methods.registry import find_method
 from cartcore.segmentation import Cartilage, Labels, Mask, Provenance, Segmentation
 from cartcore.series import Grid
-from cartcore.study.edits import TRACING, cartilage_only
+from cartcore.study.edits import TRACING
 from cartcore.study.results import over_bones
-
-
-def corrected_name(method: str) -> str:
-    return f"{method}-{Provenance.CORRECTED}"
+from cartcore.tissues import SOFT_TISSUES, Label, only
 
 
 def apply_edits(
@@ -24,13 +22,20 @@ def apply_edits(
     for index, plane in planes.items():
         labels[index] = plane if bones is None else over_bones(plane, bones[index])
     if under:
-        name = corrected_name(under.name)
-        return replace(under, labels=labels, name=name, provenance=Provenance.CORRECTED)
+        name = f"{under.name}-{Provenance.CORRECTED}"
+        return replace(
+            under, labels=labels, name=name, provenance=Provenance.CORRECTED, corrects=under.name
+        )
     traced = tuple(
         part for part in Cartilage if any(part.label in plane for plane in planes.values())
     )
     labelled = np.isin(np.arange(grid.shape[0]), list(planes))
     return Segmentation(labels, grid, TRACING, Provenance.TRACED, traced, labelled)
+
+
+def drawable(target: str) -> tuple[Label, ...]:
+    """The tissues that may be drawn in a method's correction, or in the tracing."""
+    return SOFT_TISSUES if target == TRACING else find_method(target).tissues
 
 
 def checked_stroke(
@@ -43,10 +48,11 @@ def checked_stroke(
             f"The edit, of shape {labels.shape} on slice {index + 1}, is not in this series. "
             f"It has {slices} slices of {rows} × {columns}."
         )
-    drawn = cartilage_only(labels.astype(np.uint8))
+    drawn = only(labels.astype(np.uint8), SOFT_TISSUES)
     if changed is None:
-        changed = drawn != cartilage_only(current.labels[index])
-    allowed = Cartilage if current.name == TRACING else current.cartilages
-    if not np.isin(drawn[changed], [0, *(part.label for part in allowed)]).all():
-        raise InputError(f"This result holds only {', '.join(allowed)} cartilage. Draw no other.")
+        changed = drawn != only(current.labels[index], SOFT_TISSUES)
+    allowed = drawable(current.method)
+    if not np.isin(drawn[changed], [0, *allowed]).all():
+        held = ", ".join(tissue.title.lower() for tissue in allowed)
+        raise InputError(f"This result holds only {held}. Draw no other tissue.")
     return drawn, changed

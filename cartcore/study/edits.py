@@ -10,19 +10,18 @@ import numpy as np
 from cartcore.methods.interface import Points
 from cartcore.segmentation import Cartilage, Labels, Mask
 from cartcore.study.store import Key, Store
+from cartcore.tissues import SOFT_TISSUES, only
 
 TRACING = "tracing"
 """The target of edits that start from nothing. Any other target is a method's name."""
 
+_WORK = ("slice", "clicks", "contours")
+
 Contours = tuple[tuple[Cartilage, Points], ...]
 
 
-def cartilage_only(labels: Labels) -> Labels:
-    return np.multiply(labels, (labels & 1) == 0, dtype=np.uint8)
-
-
 class Edits:
-    """Edited slices, clicks and start contours by target, and small named settings."""
+    """Edited slices, clicks and start contours by target, and small named records."""
 
     def __init__(self, store: Store, slice_shape: tuple[int, int]) -> None:
         self.store = store
@@ -33,6 +32,17 @@ class Edits:
         return sorted(
             {key.target for key in self.store.records if key.kind in (kinds or ["slice"])}
         )
+
+    def worked_on(self) -> list[str]:
+        """The targets with edited slices, clicks or start contours."""
+        return self.targets(*_WORK)
+
+    def discard(self, target: str) -> None:
+        """Drop the target's edited slices, clicks and start contours together."""
+        with self.store.writing() as changes:
+            changes |= {
+                k: None for k in self.store.records if k.target == target and k.kind in _WORK
+            }
 
     def slice_indices(self, target: str) -> list[int]:
         return list(self.store.by_slice("slice", target))
@@ -55,7 +65,7 @@ class Edits:
         with self.store.writing() as changes:
             for index, (labels, changed) in strokes.items():
                 key = Key("slice", target, int(index))
-                unedited = None if automatic is None else cartilage_only(automatic[index])
+                unedited = None if automatic is None else only(automatic[index], SOFT_TISSUES)
                 saved = self.store.records.get(key)
                 under = self._unpack(saved) if saved else unedited
                 merged = np.where(changed, labels, 0 if under is None else under).astype(np.uint8)

@@ -9,31 +9,43 @@ from typing import Any
 
 import numpy as np
 
-from cartcore.errors import InputError
+from cartcore import __version__
 from cartcore.methods.interface import Method, Scene
 from cartcore.methods.registry import find_method
-from cartcore.parameters import Parameters
+from cartcore.parameters import Parameters, Region
 from cartcore.progress import Progress
 from cartcore.quality.refusals import require_usable_contrast
 from cartcore.segmentation import Labels, Segmentation
 from cartcore.series import Grid
 
-REGIONS = ("band", "box")
-
-Settings = Parameters | Mapping[str, Any] | None
+GivenParameters = Parameters | Mapping[str, Any] | None
 """A method's parameters: its dataclass, some of the values by name, or None for the defaults."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """How a method is asked to run."""
+
+    parameters: Parameters
+    region: Region
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A method's automatic result. `inputs` is a digest of the choices that led to it."""
+    """A method's automatic result, with what made it.
+
+    `inputs` is a digest of the request and of the user's guidance. `version` is CartCore's, and
+    the hashes are the SHA-256 of the shape model, if not the shipped one, and of the weights.
+    """
 
     segmentation: Segmentation
     parameters: dict[str, Any]
-    region: str
+    region: Region
     seconds: float
-    inputs: str = ""
-    shape_model_hash: str | None = None
+    inputs: str
+    shape_model_hash: str | None
+    version: str
+    model_hash: str | None
 
     def record(self) -> dict[str, Any]:
         """All but the labels, ready for JSON."""
@@ -41,39 +53,39 @@ class Result:
 
     @classmethod
     def from_record(
-        cls, method: str, labels: Labels, grid: Grid, record: Mapping[str, Any]
+        cls,
+        method: str,
+        labels: Labels,
+        grid: Grid,
+        record: Mapping[str, Any],
+        run: Mapping[str, Any],
     ) -> "Result":
+        """`run` has the version and weights of a record that does not give its own."""
         return cls(
             Segmentation(labels, grid, method, cartilages=find_method(method).cartilages),
             dict(record["parameters"]),
-            str(record["region"]),
+            Region(record["region"]),
             float(record["seconds"]),
             str(record["inputs"]),
             record["shape_model_hash"],
+            str(record.get("version", run["version"])),
+            record.get("model_hash", run["model_hash"]),
         )
 
 
-def require_region(region: str) -> None:
-    if region not in REGIONS:
-        raise InputError(f"There is no region {region!r}. Use {' or '.join(REGIONS)}.")
-
-
-def as_parameters(method: Method, given: Settings) -> Parameters:
+def as_parameters(method: Method, given: GivenParameters) -> Parameters:
     return given if isinstance(given, Parameters) else method.parameters.from_values(given or {})
 
 
 def find_cartilage(
     method: Method, scene: Scene, parameters: Parameters, progress: Progress
 ) -> Labels:
-    scene.shared(
-        ("usable contrast", method.needs_dark_marrow),
-        lambda: require_usable_contrast(scene.series, scene.anatomy, method),
-    )
+    require_usable_contrast(scene, method)
     return method.run(scene, parameters, progress)
 
 
 def compute_result(
-    method: Method, scene: Scene, parameters: Parameters, progress: Progress
+    method: Method, scene: Scene, parameters: Parameters, model_hash: str | None, progress: Progress
 ) -> Result:
     started = time.perf_counter()
     labels = over_bones(find_cartilage(method, scene, parameters, progress), scene.anatomy.bones)
@@ -84,6 +96,8 @@ def compute_result(
         time.perf_counter() - started,
         digest_inputs(scene, parameters),
         file_hash(scene.shape_model) if scene.shape_model else None,
+        __version__,
+        model_hash,
     )
 
 
@@ -104,7 +118,9 @@ def digest_inputs(scene: Scene, parameters: Parameters) -> str:
         i: [(part.value, points.tolist()) for part, points in drawn]
         for i, drawn in scene.start_contours.items()
     }
-    digest = hashlib.sha256(repr((asdict(parameters), scene.region, clicks, contours)).encode())
+    digest = hashlib.sha256(
+        repr((asdict(parameters), str(scene.region), clicks, contours)).encode()
+    )
     if scene.reference:
         digest.update(np.ascontiguousarray(scene.reference.labels).data)
         digest.update(scene.reference.slice_is_labelled.tobytes())

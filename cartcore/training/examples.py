@@ -10,12 +10,14 @@ import numpy as np
 from cartcore.errors import InputError
 from cartcore.io.labels import load_labels
 from cartcore.io.scans import load_series
-from cartcore.segmentation import Label, Segmentation
+from cartcore.io.sources.files import LABEL_WORD
+from cartcore.segmentation import Segmentation
 from cartcore.series import Series
+from cartcore.tissues import Label
 
 _ENDING = re.compile(r"(\.seg)?\.(nii(\.gz)?|nrrd|nhdr|mha|mhd|zip)$", re.IGNORECASE)
-_LABEL_WORD = r"segmentation(?:_masks?)?s?|labels?|masks?"
-_ROLE_WORDS = re.compile(rf"{_LABEL_WORD}|images?|_0000$", re.IGNORECASE)
+_ROLE_WORDS = re.compile(rf"{LABEL_WORD.pattern}|images?|_0000$", re.IGNORECASE)
+_TO_IMAGES = re.compile(r".*/images?(tr)?/", re.IGNORECASE)
 _LAYOUTS = (
     "Use images/NAME with labels/NAME, SKI10's image-NAME with labels-NAME, or OAI-ZIB's "
     "NAME with NAME.segmentation_masks."
@@ -46,7 +48,8 @@ def find_examples(data: Path) -> list[Example]:
     for path in sorted(data.rglob("*")):
         if path.name.startswith(".") or not (path.is_dir() or _ENDING.search(path.name)):
             continue
-        is_labels = re.search(_LABEL_WORD, str(path.relative_to(data)), re.IGNORECASE)
+        # A folder of images overrules the folders above it, as in knee_seg/imagesTr.
+        is_labels = LABEL_WORD.search(_TO_IMAGES.sub("", path.relative_to(data).as_posix()))
         name = _ROLE_WORDS.sub("", _ENDING.sub("", path.name)).strip("-_. ").casefold()
         if not is_labels:
             images.setdefault(name, []).append(path)

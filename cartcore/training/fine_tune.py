@@ -19,6 +19,7 @@ from cartcore.measure.agreement.overlap import dice
 from cartcore.progress import Progress, silent
 from cartcore.segmentation import Cartilage, Labels, Segmentation
 from cartcore.series import Series
+from cartcore.tissues import BONES, CARTILAGES, is_among
 from cartcore.training.batches import Pool
 from cartcore.training.examples import Example, find_examples
 from cartcore.training.fitting import best_device, fit
@@ -111,14 +112,14 @@ def _completed(truth: Segmentation, located: Located | None) -> Labels:
     for cartilage in Cartilage:
         near = ndimage.maximum_filter(codes == cartilage.label, reach_px)
         articular |= near & (codes == cartilage.bone_label)
-    codes[articular & (codes % 2 == 1) & (codes != FIBULA)] += ARTICULAR_BIT
+    codes[articular & is_among(codes, BONES)] += ARTICULAR_BIT
     codes[~_traced(truth)] = UNLABELLED
     return codes
 
 
 def _slabs_of(series: Series, truth: Segmentation) -> Iterator[Slab]:
     """The joint at the network's resolution, in runs of slices about 1.5 mm or more apart."""
-    cartilage = (truth.labels > 0) & (truth.labels % 2 == 0)
+    cartilage = is_among(truth.labels, CARTILAGES)
     if not cartilage.any():
         raise InputError("A label map holds no cartilage. Number the cartilages 2, 4 and 6.")
     slice_mm, *pixel_mm = series.spacing_mm

@@ -7,6 +7,7 @@ from typing import Any
 
 import streamlit as st
 
+from cartcore.memo import Memo
 from cartcore.series import Series
 from cartcore.study import Study
 from cartcore.ui.visitors import find_owner
@@ -29,7 +30,7 @@ class Position:
 class Visit:
     """A plain object, because Streamlit may end a run at any touch of `st.session_state`.
 
-    The dictionaries are by voxel hash. `serial` changes with each study opened, and `memory`
+    The dictionaries are by voxel hash. `serial` changes with each study opened, and `memo`
     holds what pages work out about the present one.
     """
 
@@ -38,7 +39,7 @@ class Visit:
     model: Path | None = None
     serial: str = ""
     is_opening: bool = False
-    memory: dict[Any, Any] = field(default_factory=dict)
+    memo: Memo = field(default_factory=Memo)
     positions: dict[str, Position] = field(default_factory=dict)
     last_saved_edit: dict[str, int] = field(default_factory=dict)
     images_sent: set[str] = field(default_factory=set)

@@ -8,16 +8,9 @@ import pytest
 from filelock import FileLock
 
 import cartcore
-from cartcore.batch import (
-    Job,
-    cohort,
-    open_knee,
-    read_cohort,
-    run_cohort,
-    thumbnail_path,
-    update_edited_knees,
-    update_knee,
-)
+from cartcore.batch import Job, cohort, read_cohort, run_cohort
+from cartcore.batch.review import open_knee, update_edited_knees, update_knee
+from cartcore.batch.table import thumbnail_path
 from cartcore.errors import InputError
 from cartcore.locate.locator import Located
 from cartcore.segmentation import Cartilage

@@ -8,8 +8,8 @@ import pytest
 from cartcore.batch.knees import find_knees
 from cartcore.errors import InputError
 from cartcore.io.dicom.writer import dicom_datasets, dicom_zip
+from cartcore.job import Job
 from cartcore.series import Grid, Series, Side
-from cartcore.study.job import Job
 
 TINY = Series(np.ones((2, 8, 8), np.float32), Grid.sagittal((2, 8, 8), (2, 1, 1)))
 

@@ -52,8 +52,7 @@ def test_segment_writes_the_fixed_outputs_and_agrees_with_python(run, scan_files
     record = json.loads((tmp_path / "run.json").read_text())
     assert record["voxel_hash"] == study.series.voxel_hash
     assert (
-        record["methods"]["bssm"]["parameters"].keys()
-        == METHODS["bssm"].parameters.settings().keys()
+        record["methods"]["bssm"]["parameters"].keys() == METHODS["bssm"].parameters.specs().keys()
     )
     assert record["seconds"].keys() == {"load", "locate", "unet", "bssm", "export"}
     assert str(scan_files) not in json.dumps(record)
@@ -193,7 +192,7 @@ def test_every_parameter_is_listed_in_the_form_that_set_takes(run):
             line.split()[1] for line in run("methods", name).out.splitlines() if line[:5] == "--set"
         ]
         values = dict(line.removeprefix(f"{name}.").split("=") for line in lines)
-        assert values.keys() == method.parameters.settings().keys()
+        assert values.keys() == method.parameters.specs().keys()
         assert method.parameters.from_values(values) == method.parameters()
 
 

@@ -12,7 +12,8 @@ from pydicom.fileset import FileSet
 
 from cartcore.errors import InputError
 from cartcore.io.dicom.writer import dicom_zip
-from cartcore.io.scans import MissingSpacing, load_series, open_input, peek_dicom
+from cartcore.io.scans import load_series, open_input, peek_dicom
+from cartcore.io.sources.refusals import MissingSpacing
 from cartcore.series import Side
 from tests.io import forms
 from tests.io.forms import assert_same, dicom_files, enhanced, mr_images, random_volume

@@ -187,7 +187,7 @@ def test_dicom_seg_of_an_empty_result_and_of_images_without_identity():
 
 def test_dicom_seg_needs_dicom():
     series = load_series(volume_files(IMAGE, ".nii"))
-    assert not exports.can_export_dicom_seg(series)
+    assert not series.dicom_headers
     with pytest.raises(InputError, match="must be DICOM"):
         dicom_seg_bytes(segmented(series), series)
 

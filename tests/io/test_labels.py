@@ -9,10 +9,13 @@ from pydicom.sr.codedict import codes
 from pydicom.uid import generate_uid
 
 from cartcore.errors import InputError
-from cartcore.io.labels import MappingNeeded, load_labels, parse_mapping
+from cartcore.io.labels import load_labels
+from cartcore.io.labels.numbering import parse_mapping
 from cartcore.io.scans import load_series
 from cartcore.io.scans.turning import CLOCKWISE, turned
-from cartcore.segmentation import Cartilage, Label, Provenance
+from cartcore.io.sources.refusals import MappingNeeded
+from cartcore.segmentation import Cartilage, Provenance
+from cartcore.tissues import Label
 from tests.io import forms
 from tests.io.forms import (
     Volume,

@@ -8,8 +8,9 @@ import SimpleITK as sitk
 import tifffile
 
 from cartcore.errors import InputError
-from cartcore.io.scans import MissingSpacing, load_series, open_input
-from cartcore.io.scans.turning import ANTICLOCKWISE, CLOCKWISE, IN_PLANE_TURNS, Turn, turned
+from cartcore.io.scans import load_series, open_input
+from cartcore.io.scans.turning import CLOCKWISE, IN_PLANE_TURNS, Turn, turned
+from cartcore.io.sources.refusals import MissingSpacing
 from tests.io import forms
 from tests.io.forms import assert_same, picture_files, random_volume
 
@@ -114,7 +115,7 @@ def test_turning_moves_voxels_and_spacing_together():
     clockwise = turned(series, CLOCKWISE)
     np.testing.assert_array_equal(clockwise.voxels, np.rot90(SHALLOW.voxels, -1, (1, 2)))
     assert clockwise.spacing_mm == pytest.approx((1.5, 0.5, 0.4))
-    assert_same(turned(clockwise, ANTICLOCKWISE), SHALLOW, places=False)
+    assert_same(turned(clockwise, Turn(transpose=True, flip_rows=True)), SHALLOW, places=False)
     np.testing.assert_array_equal(
         turned(series, Turn(reverse_slices=True)).voxels, series.voxels[::-1]
     )

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cartcore.errors import InputError
-from cartcore.io.scans import MissingSpacing, load_series, open_input
+from cartcore.io.scans import load_series, open_input
+from cartcore.io.sources.refusals import MissingSpacing
 from tests.io import forms
 from tests.io.forms import assert_same, random_volume, volume_files
 

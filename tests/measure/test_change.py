@@ -8,7 +8,7 @@ from cartcore.errors import InputError
 from cartcore.measure import repeatability
 from cartcore.measure.change import measure_change, thickness_difference
 from cartcore.measure.morphometry import measure_morphometry
-from cartcore.report.regions import change_rows
+from cartcore.report.plates import change_rows
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Side
 from tests.measure.conftest import keeping

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cartcore.batch import read_cohort, table_path
-from cartcore.batch.table import COLUMNS
+from cartcore.batch import read_cohort
+from cartcore.batch.table import COLUMNS, table_path
 from cartcore.measure import groups
 from cartcore.report import cohort_charts
 

@@ -6,7 +6,7 @@ import pytest
 
 from cartcore.errors import InputError
 from cartcore.measure.contrast import marrow_ratio
-from cartcore.methods.interface import Method
+from cartcore.methods.interface import Method, Scene
 from cartcore.parameters import Parameters
 from cartcore.quality.flags import FlagKind, quality_flags, slice_ranges
 from cartcore.quality.refusals import require_usable_contrast
@@ -14,7 +14,7 @@ from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Side
 from tests.boxes import GRID, box_anatomy, box_labels, box_series, result
 
-BRIGHT_BAND = Method("bssm", "", "", Parameters, run=None)
+BRIGHT_BAND = Method("bssm", "", "", Parameters, None, "", "")
 
 
 def flags(*results, **details):
@@ -88,8 +88,8 @@ def test_slices_where_a_method_strays_are_flagged():
 def test_bright_marrow_refuses_a_bright_band_method_and_names_the_network(marrow):
     series, anatomy = box_series(marrow), box_anatomy()
     with pytest.raises(InputError, match=r"bssm cannot work.*Use the unet"):
-        require_usable_contrast(series, anatomy, BRIGHT_BAND)
-    require_usable_contrast(series, anatomy, replace(BRIGHT_BAND, needs_dark_marrow=False))
+        require_usable_contrast(Scene(series, anatomy), BRIGHT_BAND)
+    require_usable_contrast(Scene(series, anatomy), replace(BRIGHT_BAND, needs_dark_marrow=False))
 
 
 def test_grey_noisy_marrow_is_accepted_at_any_scale_and_offset():
@@ -97,4 +97,4 @@ def test_grey_noisy_marrow_is_accepted_at_any_scale_and_offset():
     for voxels in (series.voxels, 0.1 * series.voxels, 500 * series.voxels + 4000):
         scan = replace(series, voxels=voxels)
         assert marrow_ratio(scan, box_anatomy()) == pytest.approx(0.5, abs=0.05)
-        require_usable_contrast(scan, box_anatomy(), BRIGHT_BAND)
+        require_usable_contrast(Scene(scan, box_anatomy()), BRIGHT_BAND)

@@ -5,6 +5,7 @@ import pytest
 
 from cartcore.errors import InputError
 from cartcore.io.scans import load_series
+from cartcore.methods.interface import Scene
 from cartcore.methods.registry import METHODS
 from cartcore.quality.flags import FlagKind
 from cartcore.quality.refusals import require_usable_contrast
@@ -34,7 +35,7 @@ def test_real_marrow_greyed_by_noise_is_accepted(fat_suppressed):
     series = fat_suppressed.series
     noise = np.random.default_rng(0).normal(0, 0.3 * series.voxels.mean(), (2, *series.grid.shape))
     noisy = replace(series, voxels=np.hypot(series.voxels + noise[0], noise[1]))
-    require_usable_contrast(noisy, fat_suppressed.anatomy, METHODS["bssm"])
+    require_usable_contrast(Scene(noisy, fat_suppressed.anatomy), METHODS["bssm"])
 
 
 def test_half_of_a_real_knee_is_flagged_as_cut_off(fat_suppressed):

@@ -3,7 +3,6 @@ import pytest
 
 from cartcore.measure.agreement import compare
 from cartcore.measure.footprint import Footprint
-from cartcore.palette import METHOD_COLOURS
 from cartcore.report.agreement_charts import (
     Pairs,
     bland_altman_chart,
@@ -30,7 +29,7 @@ CANNY = Footprint.of(result("canny", cartilages=(Cartilage.TIBIAL,)))
 def test_areas_are_drawn_by_slice_number_in_the_methods_colour():
     reference, corrected = area_chart([narrowed(), CANNY], "total", REFERENCE).data
     assert (reference.name, corrected.name) == ("Reference", "BSSM, corrected")
-    assert (corrected.line.color, corrected.line.dash) == (METHOD_COLOURS["bssm"], "dash")
+    assert (corrected.line.color, corrected.line.dash) == ("#0072B2", "dash")
     assert (corrected.x[10], corrected.customdata[10][0], corrected.y[10]) == (11, 11, 240 + 45)
 
 

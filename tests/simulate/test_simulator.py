@@ -4,12 +4,13 @@ from scipy import ndimage
 
 import cartcore
 from cartcore import resources
-from cartcore.segmentation import Cartilage, Label
+from cartcore.segmentation import Cartilage
 from cartcore.series import Side
 from cartcore.simulate import fields
 from cartcore.simulate.fields import X, Y, Z
 from cartcore.simulate.knee import simulate_knee
 from cartcore.simulate.sample import LESION
+from cartcore.tissues import Label
 
 COARSE = {"shape": (15, 128, 128), "spacing_mm": (6.0, 0.9, 0.9)}
 

@@ -6,15 +6,15 @@ import pytest
 from cartcore.locate.locator import Located
 from cartcore.methods.interface import Method
 from cartcore.methods.registry import METHODS
-from cartcore.parameters import Parameters, setting
-from cartcore.segmentation import Cartilage
+from cartcore.parameters import Parameters, parameter
 from cartcore.study import Study
+from cartcore.tissues import CARTILAGES, Label
 
 
 @dataclass(frozen=True)
 class BarParameters(Parameters):
-    rows: int = setting(2, "Rows", "The bar's height.", limits=(1, 9))
-    uses_reference: bool = setting(False, "Use the reference", "Whether the scene holds it.")
+    rows: int = parameter(2, "Rows", "The bar's height.", limits=(1, 9))
+    uses_reference: bool = parameter(False, "Use the reference", "Whether the scene holds it.")
 
 
 @pytest.fixture
@@ -22,18 +22,19 @@ def scenes(monkeypatch):
     """Registers `bar` and `tibial-bar`, which draw `rows` × 10 pixels, and lists their scenes."""
     seen = []
 
-    def register(name, cartilages):
+    def register(name, tissues):
         def run(scene, parameters, progress):
             seen.append(scene)
             progress(0.5, "Drawing")
             labels = np.zeros(scene.series.grid.shape, np.uint8)
-            labels[:, : parameters.rows, :10] = cartilages[0].label
+            labels[:, : parameters.rows, :10] = tissues[0]
             return labels
 
-        monkeypatch.setitem(METHODS, name, Method(name, name, "", BarParameters, run, cartilages))
+        method = Method(name, name, "", BarParameters, run, "#000000", "a bar", tissues=tissues)
+        monkeypatch.setitem(METHODS, name, method)
 
-    register("bar", tuple(Cartilage))
-    register("tibial-bar", (Cartilage.TIBIAL,))
+    register("bar", CARTILAGES)
+    register("tibial-bar", (Label.TIBIAL_CARTILAGE,))
     return seen
 
 

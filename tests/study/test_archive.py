@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from cartcore.errors import InputError
+from cartcore.outputs import output_files
 from cartcore.segmentation import Cartilage
 from cartcore.series import Side
 from cartcore.study import TRACING, Study
 from cartcore.study.archive import open_study, study_bytes
-from cartcore.study.outputs import output_files
 from tests.study.conftest import paint
 
 FORMAT_1 = Path(__file__).with_name("format-1.cartcore")

@@ -83,7 +83,7 @@ def test_work_comes_back_for_its_owner_and_series_only(new_study, knee):
     study.side_override = Side.LEFT
 
     again = new_study("ada")
-    assert again.methods_to_restore() == ["bar"]
+    assert (again.methods, again.is_stale("bar")) == (("bar",), True)
     again.restore()
     assert np.array_equal(again.current("bar").labels, study.current("bar").labels)
     assert (again.results["bar"].region, again.side) == ("box", Side.LEFT)

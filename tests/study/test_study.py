@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 
 from cartcore.errors import Cancelled, InputError
+from cartcore.methods.registry import METHODS
+from cartcore.report.html import render_report
 from cartcore.series import Grid, Side
+from cartcore.study import Study
+from cartcore.study.archive import open_study, study_bytes
 from tests.study.conftest import paint
 
 
@@ -56,7 +60,8 @@ def test_a_method_sees_neither_the_network_nor_an_unasked_reference(new_study, k
     study.set_reference(knee.truth)
     assert study.scene("bar").network_labels is None
     assert study.scene("bar").reference is None
-    assert study.scene("bar", {"uses_reference": True}).reference.labels is knee.truth.labels
+    study.choose_parameters("bar", {"uses_reference": True})
+    assert study.scene("bar").reference.labels is knee.truth.labels
     assert np.array_equal(study.run("unet").labels, knee.truth.labels)
 
 
@@ -122,3 +127,79 @@ def test_morphometry_is_kept_until_the_side_changes(new_study):
         each.table.set_index("region").volume_mm3 for each in (as_right, study.morphometry("unet"))
     )
     assert left["MT"] == pytest.approx(right["LT"], rel=0.01)
+
+
+def test_choices_are_kept_and_only_what_they_touch_is_stale(new_study, scenes):
+    study = new_study()
+    study.choose_methods(["bar", "tibial-bar"])
+    study.update()
+    study.choose_parameters("bar", {"rows": 5})
+    assert list(filter(study.is_stale, study.methods)) == ["bar"]
+    provisional = study.provisional("bar", 7).labels
+    assert [np.count_nonzero(provisional[index] == 2) for index in (7, 8)] == [50, 20]
+    study.choose_region("box")
+    study.update()
+    assert [(r.parameters["rows"], r.region) for r in study.results.values()] == [
+        (5, "box"),
+        (2, "box"),
+    ]
+    assert study.request("unet").region == "box"
+    with pytest.raises(TypeError):
+        study.results["bar"] = None
+    for name in "results", "located", "shape_model", "model":
+        with pytest.raises(AttributeError):
+            setattr(study, name, None)
+
+
+def test_a_dropped_method_comes_back_without_running_and_an_edited_one_stays(new_study, scenes):
+    study = new_study()
+    study.run_all(["bar", "tibial-bar"])
+    paint(study, "bar", 3, 50, 50)
+    study.choose_methods([])
+    assert list(study.segmentations()) == ["bar", "bar-corrected"]
+    study.choose_methods(["tibial-bar"])
+    study.update()
+    assert (list(study.results), len(scenes)) == (["bar", "tibial-bar"], 2)
+
+
+def test_a_refusal_stops_one_method_until_its_request_changes(new_study, knee):
+    study = new_study()
+    study.choose_methods(["nncm", "bar"])
+    study.choose_parameters("nncm", {"uses_reference": True})
+    study.update()
+    assert list(study.results) == ["bar"]
+    assert "no reference" in study.refusal("nncm")
+    assert not study.is_stale("nncm")
+    study.set_reference(knee.truth)
+    assert (study.is_stale("nncm"), study.refusal("nncm")) == (True, None)
+
+
+def test_a_shape_model_makes_stale_only_the_methods_that_take_one(new_study, monkeypatch, tmp_path):
+    monkeypatch.setitem(METHODS, "bar", replace(METHODS["bar"], takes_shape_model=True))
+    study = new_study()
+    study.run_all(["bar", "tibial-bar"])
+    (tmp_path / "shapes").write_bytes(b"abc")
+    study.use_shape_model(tmp_path / "shapes")
+    assert list(filter(study.is_stale, study.methods)) == ["bar"]
+    study.update()
+    assert study.results["bar"].shape_model_hash.startswith("ba7816bf")
+
+
+def test_a_result_keeps_the_version_and_weights_that_made_it(new_study, knee, monkeypatch):
+    monkeypatch.setattr("cartcore.study.results.__version__", "0.0.1")
+    study = Study(knee.series, located=new_study().located, model_hash="abc")
+    study.run("bar")
+    monkeypatch.setattr("cartcore.study.results.__version__", "0.0.2")
+    opened = open_study(study_bytes(study))
+    opened.run_all(["bar", "tibial-bar"])
+    made_by = [(result.version, result.model_hash) for result in opened.results.values()]
+    assert made_by == [("0.0.1", "abc"), ("0.0.2", "abc")]
+
+
+def test_a_method_registered_in_one_line_reaches_the_report(new_study, monkeypatch):
+    entry = replace(METHODS["bar"], colour="#123456", citation="A book of bars.")
+    monkeypatch.setitem(METHODS, "bar", entry)
+    study = new_study()
+    study.run("bar")
+    report = render_report(study)
+    assert all(text in report for text in ("by a bar [2].", "A book of bars.", "#123456"))

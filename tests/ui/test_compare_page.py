@@ -19,7 +19,7 @@ APP = Path(__file__).resolve().parents[2] / "app.py"
 def opened(study, tabs=VIEWS):
     """The page after each of the tabs has been shown, with the last one on view."""
     app = AppTest.from_file(APP, default_timeout=120)
-    app.session_state["visit"] = Visit("local", study, memory={"methods": list(study.results)})
+    app.session_state["visit"] = Visit("local", study)
     for tab in tabs:
         app.session_state["comparison_tab"] = tab
         app.switch_page("pages/compare.py").run()

@@ -16,10 +16,10 @@ from cartcore.anatomy.regions.search import (
     Strip,
 )
 from cartcore.anatomy.regions.surface import JointSurface, Vectors, joint_surfaces
-from cartcore.errors import InputError
+from cartcore.parameters import Region
 from cartcore.series import Grid
+from cartcore.tissues import Label
 
-REGIONS = ("band", "box")
 OUTSIDE_BONE_MM = 9.0
 _BOX_OVERLAP_MM = 1.5
 _BOX_SURFACE_DEPTH_MM = 9.0
@@ -28,12 +28,10 @@ _DARK_LAYER_MM = 2.25
 """How far past the bone cartilage may first turn bright: its deep layer can be as dark as bone."""
 
 
-def search_region(anatomy: Anatomy, kind: str = "band") -> SearchRegion:
+def search_region(anatomy: Anatomy, kind: Region = Region.BAND) -> SearchRegion:
     """The `band` along the bones' normals, or the thesis's `box` scanned by columns and rows."""
-    if kind not in REGIONS:
-        raise InputError(f"There is no search region {kind!r}. Use {' or '.join(REGIONS)}.")
     surfaces = joint_surfaces(anatomy)
-    if kind == "box":
+    if Region(kind) is Region.BOX:
         boxes = [box for surface in surfaces for box in _boxes(surface)]
         return _assemble(kind, anatomy.grid, boxes, 0.0, INSIDE_BONE_MM + _BOX_SURFACE_DEPTH_MM)
     band = band_along(surfaces, anatomy.grid)
@@ -105,7 +103,8 @@ def _boxes(surface: JointSurface) -> Iterator[tuple[JointSurface, Vectors]]:
 def _facing_bone_mm(band: SearchRegion, anatomy: Anatomy) -> Depths:
     """How far along each column another bone starts, looking somewhat past the column's end."""
     depths_mm = np.arange(INSIDE_BONE_MM, band.depths_mm[-1] + 1, DEPTH_STEP_MM) + DEPTH_STEP_MM
-    met = band.look_up(anatomy.bones, depths_mm)
-    is_other = (met != 0) & (met != (band.labels - 1).astype(np.uint8)[:, None])
+    crossed = band.look_up(anatomy.bones, depths_mm)
+    own_bone = np.array([tissue.bone for tissue in Label], np.uint8)[band.labels]
+    is_other = (crossed != 0) & (crossed != own_bone[:, None])
     first_mm = depths_mm[is_other.argmax(axis=1)] - DEPTH_STEP_MM / 2
     return np.where(is_other.any(axis=1), first_mm, np.inf)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from cartcore.anatomy.bones import Anatomy
+from cartcore.geometry import true_runs
 from cartcore.segmentation import Cartilage, Labels, Mask
 
 Vectors = NDArray[np.float64]
@@ -168,9 +169,3 @@ def _stretches(on_joint: Mask, trim_mm: float) -> Iterator[NDArray[np.intp]]:
     for first, stop in true_runs(on_joint[order]):
         if (stop - first - 2 * overhang) * POINT_STEP_MM >= _SHORTEST_MM:
             yield order[first + overhang : stop - overhang]
-
-
-def true_runs(flags: Mask) -> list[list[int]]:
-    """The first and stop index of each unbroken run of true values."""
-    padded = np.concatenate([[False], flags, [False]])
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).tolist()

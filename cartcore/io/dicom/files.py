@@ -2,8 +2,6 @@
 
 import hashlib
 import io
-import logging
-import warnings
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,10 +21,6 @@ from cartcore.io.sources import limits
 from cartcore.io.sources.decoding import Decoder
 from cartcore.io.sources.files import InputFile
 from cartcore.io.sources.refusals import damaged, refusing_damage
-
-# pydicom's warnings quote the values that it dislikes, names among them.
-warnings.filterwarnings("ignore", module=r"pydicom\.")
-logging.getLogger("pydicom").disabled = True
 
 _FLOAT_PIXELS, _DOUBLE_PIXELS, _INTEGER_PIXELS = 0x7FE00008, 0x7FE00009, 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF

@@ -34,7 +34,7 @@ _ECHO_KEYS: tuple[Callable[[Frame], tuple[float | None, ...]], ...] = (
 
 
 @dataclass(frozen=True)
-class Layout:
+class SliceStacking:
     """`slices` holds the distinct images at each position, in the order of `grid`."""
 
     slices: list[list[Frame]]
@@ -123,7 +123,7 @@ class Layout:
         )
 
 
-def lay_out(frames: Sequence[Frame]) -> Layout:
+def stack_slices(frames: Sequence[Frame]) -> SliceStacking:
     """Frames of one size and orientation, in ascending order along their normal as in ITK."""
     first = frames[0]
     axes = plane_axes(first)
@@ -156,7 +156,7 @@ def lay_out(frames: Sequence[Frame]) -> Layout:
         if np.linalg.norm(np.cross(end_mm - start_mm, normal)) > 0.2:
             affine[:3, 0] = (end_mm - start_mm) / max(len(slices) - 1, 1)
     grid = Grid((len(slices), *first.dicom.shape[1:]), affine)
-    return Layout(slices, levels, grid, ordered_by, doubt)
+    return SliceStacking(slices, levels, grid, ordered_by, doubt)
 
 
 def plane_axes(frame: Frame) -> NDArray[np.float64]:

@@ -14,7 +14,7 @@ from cartcore.io.dicom.copies import grouped
 from cartcore.io.dicom.description import described, side_of
 from cartcore.io.dicom.files import DicomFile, FrameHeader, read_dicom
 from cartcore.io.dicom.frames import Frame, frames_of, read_frames
-from cartcore.io.dicom.geometry import GAP_BETWEEN_KNEES_MM, lay_out
+from cartcore.io.dicom.geometry import GAP_BETWEEN_KNEES_MM, stack_slices
 from cartcore.io.dicom.identity import without_identity
 from cartcore.io.sources.files import InputFile
 from cartcore.io.sources.refusals import damaged, refusing_damage
@@ -215,31 +215,31 @@ def _refused(stack: Stack, slices: int, fault: InputError) -> Stack:
 def _stack(frames: list[Frame]) -> Stack:
     stack = described(frames[0].dicom, frames[0].header)
     try:
-        layout = lay_out(frames)
+        stacking = stack_slices(frames)
     except InputError as fault:
         return _refused(stack, len(frames), fault)
-    has_geometry = layout.ordered_by == "position"
+    has_geometry = stacking.ordered_by == "position"
     notes = []
-    if copies := len(frames) - sum(map(len, layout.slices)):
+    if copies := len(frames) - sum(map(len, stacking.slices)):
         notes.append(f"Left out {copies} duplicate image(s).")
     if not has_geometry:
-        notes.append(f"The headers lack geometry, so slices are in order of {layout.ordered_by}.")
-    middle = layout.slices[len(layout.slices) // 2][0]
+        notes.append(f"The headers lack geometry, so slices are in order of {stacking.ordered_by}.")
+    middle = stacking.slices[len(stacking.slices) // 2][0]
 
     def source_images(echo: int) -> tuple[SourceImage, ...]:
-        chosen = layout.echo_frames(echo) if has_geometry else []
+        chosen = stacking.echo_frames(echo) if has_geometry else []
         return tuple(SourceImage(frame.dicom.header, frame.index + 1) for frame in chosen)
 
     return replace(
         stack,
-        grid=layout.grid,
-        read=lambda echo, progress: read_frames(layout.echo_frames(echo), progress),
+        grid=stacking.grid,
+        read=lambda echo, progress: read_frames(stacking.echo_frames(echo), progress),
         read_middle=lambda: read_frames([middle], silent)[0],
         dicom_headers=source_images,
-        echoes=max(map(len, layout.slices)),
+        echoes=max(map(len, stacking.slices)),
         orientation_known=has_geometry,
         states_grid=has_geometry,
-        spacing_doubt=layout.spacing_doubt,
-        problem=stack.problem or layout.problem,
+        spacing_doubt=stacking.spacing_doubt,
+        problem=stack.problem or stacking.problem,
         notes=tuple(notes),
     )

@@ -2,51 +2,38 @@
 
 import copy
 import io
-import warnings
 from typing import Any
 
 import highdicom
 import numpy as np
+from PIL.ImageColor import getrgb
 from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from cartcore import __version__
 from cartcore.errors import InputError
-from cartcore.geometry import as_stated
 from cartcore.io.dicom.writer import EMPTY_ELEMENTS
-from cartcore.io.exports import (
-    LABEL_COLOURS,
-    can_export_dicom_seg,
-    exported_labels,
-    label_title,
-    on_source_grid,
-    rgb,
-)
+from cartcore.io.exports import exported_labels, on_source_grid
 from cartcore.io.labels.dicom_seg import RECORD_PREFIX
-from cartcore.segmentation import Label, Provenance, Segmentation
+from cartcore.io.sources.quiet import quietly
+from cartcore.segmentation import Provenance, Segmentation
 from cartcore.series import Series
+from cartcore.tissues import CARTILAGES, Label
 
-# Its warnings, like pydicom's, may quote the patient's name.
-warnings.filterwarnings("ignore", module=r"highdicom\.")
-warnings.filterwarnings("ignore", message=r"The string .* person name")
-
-_BONES = {
-    Label.FEMUR: codes.SCT.Femur,
-    Label.TIBIA: codes.SCT.Tibia,
-    Label.PATELLA: codes.SCT.Patella,
-}
 _ALGORITHM_TYPES = {Provenance.AUTOMATIC: "AUTOMATIC", Provenance.CORRECTED: "SEMIAUTOMATIC"}
 _SERIES_NUMBER_OFFSET = 1000
 
 
+@quietly()
 def dicom_seg_bytes(segmentation: Segmentation, series: Series) -> bytes:
     """A DICOM SEG file. It identifies the patient: warn of that first."""
-    if not can_export_dicom_seg(series):
+    if not series.dicom_headers:
         raise InputError(
             "DICOM SEG refers to the source images, which must be DICOM with positions. Open "
             "the DICOM files, or export NIfTI or .seg.nrrd."
         )
-    labels, _, record = on_source_grid(segmentation, series)
+    labels, grid, record = on_source_grid(segmentation, series)
     held = exported_labels(segmentation)
     segment_numbers = np.zeros(256, np.uint8)
     segment_numbers[held] = np.arange(1, len(held) + 1)
@@ -72,7 +59,7 @@ def dicom_seg_bytes(segmentation: Segmentation, series: Series) -> bytes:
         )
         dataset.ImageComments = RECORD_PREFIX + record.to_json()
         for group in dataset.SharedFunctionalGroupsSequence:
-            group.PixelMeasuresSequence[0].SpacingBetweenSlices = f"{_slice_mm(series):.6f}"
+            group.PixelMeasuresSequence[0].SpacingBetweenSlices = f"{grid.spacing_mm[0]:.6f}"
         _restore_frame_numbers(dataset, series)
         content = io.BytesIO()
         dataset.save_as(content)
@@ -82,10 +69,6 @@ def dicom_seg_bytes(segmentation: Segmentation, series: Series) -> bytes:
             "as their UIDs. Export NIfTI or .seg.nrrd."
         ) from None
     return content.getvalue()
-
-
-def _slice_mm(series: Series) -> float:
-    return as_stated(series.source_grid or series.grid).spacing_mm[0]
 
 
 def _source_datasets(series: Series) -> list[Any]:
@@ -131,8 +114,7 @@ def _completed(header: Any) -> Any:
 
 
 def _description(number: int, label: Label, segmentation: Segmentation) -> Any:
-    """A bone is coded as itself, and a cartilage as cartilage in the region of its bone."""
-    is_bone = label in _BONES
+    """A cartilage is coded as that tissue in the region of its bone, and the rest as itself."""
     algorithm_type = _ALGORITHM_TYPES.get(segmentation.provenance, "MANUAL")
     family = codes.DCM.ArtificialIntelligence  # Every method starts from the network's bones.
     algorithm = highdicom.AlgorithmIdentificationSequence(
@@ -140,11 +122,16 @@ def _description(number: int, label: Label, segmentation: Segmentation) -> Any:
     )
     return highdicom.seg.SegmentDescription(
         number,
-        label_title(label),
-        codes.SCT.AnatomicalStructure if is_bone else codes.SCT.Tissue,
-        _BONES[label] if is_bone else codes.SCT.Cartilage,
+        label.title,
+        codes.SCT.Tissue if label in CARTILAGES else codes.SCT.AnatomicalStructure,
+        _code(label),
         algorithm_type,
         None if algorithm_type == "MANUAL" else algorithm,
-        anatomic_regions=None if is_bone else [_BONES[Label(label - 1)]],
-        display_color=highdicom.color.CIELabColor.from_rgb(*rgb(LABEL_COLOURS[label])),
+        anatomic_regions=[_code(Label(label.bone))] if label.bone else None,
+        display_color=highdicom.color.CIELabColor.from_rgb(*getrgb(label.colour)),
     )
+
+
+def _code(label: Label) -> Code:
+    value, meaning = label.dicom_code
+    return Code(value, "SCT", meaning)

@@ -1,5 +1,6 @@
 """A slice with its cartilage drawn on it, as a picture."""
 
+import base64
 import io
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw
 
-from cartcore.palette import CARTILAGE_COLOURS
 from cartcore.segmentation import Segmentation
 from cartcore.series import Series
+from cartcore.tissues import SOFT_TISSUES, is_among
 
 _FILL_OPACITY = 0.45
 
@@ -43,24 +44,41 @@ def overlay_image(
     for cartilage in segmentation.cartilages:
         mask = labels == cartilage.label
         shifted = [np.roll(mask, by, axis) for by in (-line_px, line_px) for axis in (0, 1)]
-        colour = np.array(ImageColor.getrgb(CARTILAGE_COLOURS[cartilage]))
+        colour = np.array(ImageColor.getrgb(cartilage.tissue.colour))
         if filled:
             pixels[mask] = (1 - _FILL_OPACITY) * pixels[mask] + _FILL_OPACITY * colour
         pixels[mask & ~np.logical_and.reduce(shifted)] = colour
     return Image.fromarray(pixels)
 
 
-def overlay_png_bytes(
-    series: Series, segmentation: Segmentation, slice_index: int, filled: bool = False
-) -> bytes:
-    """One slice with its cartilage outlined or filled, in true proportions, with a caption."""
-    picture = overlay_image(series, segmentation, slice_index, filled=filled)
+def overlay_png_bytes(series: Series, segmentation: Segmentation, slice_index: int) -> bytes:
+    """One slice with its cartilage outlined, in true proportions, with a caption."""
+    picture = overlay_image(series, segmentation, slice_index)
     caption = f"Slice {slice_index + 1}, {segmentation.name}, {segmentation.provenance}"
     caption += ", not labelled" * (not segmentation.slice_is_labelled[slice_index])
     caption += ", simulated knee" * series.simulated
     ImageDraw.Draw(picture).text(
         (12, 10), caption, "white", font_size=20, stroke_width=2, stroke_fill="black"
     )
-    content = io.BytesIO()
-    picture.save(content, "PNG", compress_level=1)
+    return picture_bytes(picture)
+
+
+def overlay_files(segmentation: Segmentation, series: Series) -> dict[str, bytes]:
+    """A picture of each slice that holds an outline."""
+    return {
+        f"overlays/{segmentation.name}-{index + 1:03}.png": overlay_png_bytes(
+            series, segmentation, index
+        )
+        for index, plane in enumerate(segmentation.labels)
+        if is_among(plane, SOFT_TISSUES).any()
+    }
+
+
+def picture_bytes(picture: Image.Image, kind: str = "png") -> bytes:
+    picture.save(content := io.BytesIO(), kind, compress_level=1, quality=88, subsampling=0)
     return content.getvalue()
+
+
+def data_url(picture: Image.Image, kind: str = "png") -> str:
+    """For a picture that goes in the page itself, where no one else can ask for it."""
+    return f"data:image/{kind};base64,{base64.b64encode(picture_bytes(picture, kind)).decode()}"

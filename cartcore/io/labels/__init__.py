@@ -8,24 +8,25 @@ from numpy.typing import NDArray
 
 from cartcore.errors import InputError
 from cartcore.geometry import Reorder, RestatedGrid, UnstatedGrid, as_stated, place_labels
-from cartcore.io.labels.contents import LabelFile
-from cartcore.io.labels.coverage import carried_over, require_sagittal_tracing, traced_slices
+from cartcore.io.images import as_source
+from cartcore.io.labels.coverage import (
+    carried_over,
+    detect_labelled_slices,
+    require_sagittal_tracing,
+)
 from cartcore.io.labels.files import read_label_file
-from cartcore.io.labels.numbering import LabelMapping, parse_mapping, renumbered
+from cartcore.io.labels.numbering import FIBULA, LabelMapping, parse_mapping, renumbered
 from cartcore.io.labels.orientation import fits_better_reversed, upright
-from cartcore.io.labels.record import LabelRecord
-from cartcore.io.sources.files import Source
-from cartcore.io.sources.refusals import MappingNeeded
+from cartcore.io.labels.record import LabelFile, LabelRecord
 from cartcore.segmentation import Cartilage, Labels, Mask, Provenance, Segmentation
 from cartcore.series import Grid, Series, Spacing
-
-__all__ = ["MappingNeeded", "load_labels", "parse_mapping"]
+from cartcore.tissues import CARTILAGES, is_among
 
 _LEAST_FRACTION_INSIDE = 0.5
 
 
 def load_labels(
-    source: Source,
+    source: Any,
     onto: Series | Grid | None = None,
     mapping: LabelMapping | None = None,
     *,
@@ -33,18 +34,46 @@ def load_labels(
     spacing_mm: Spacing | None = None,
     name: str | None = None,
 ) -> Segmentation:
-    """A label map in our numbering, on the grid of `onto` or else on its own.
+    """Read a label map into CartCore's numbering, and place it on an image.
 
-    `labelled_slices` says which slices were looked at: by default a map traced on some slices is
-    recognised; otherwise all, those with a label, or the given indices of the result. `name`
-    defaults to the one in our own exports, and to "reference".
+    Parameters
+    ----------
+    source : path, (name, bytes), list of those, nibabel image, SimpleITK image or array
+        An array has the shape (slices, rows, columns), in the standard orientation.
+    onto : Series or Grid, optional
+        The grid of the result, on which the map is placed by its coordinates. By default, its own.
+    mapping : dict or str, optional
+        What each value is, as in `{1: "femoral", 8: "fibula"}` or `"1=femoral,8=fibula"`.
+    labelled_slices : {"detect", "all", "non-empty"} or indices
+        Which slices were looked at. By default a map traced on some slices is recognised.
+    spacing_mm : (float, float, float), optional
+        Between slices, rows and columns, for an array or pictures without `onto`.
+    name : str, optional
+        By default the one in CartCore's own exports, or else "reference".
+
+    Returns
+    -------
+    Segmentation
+        With uint8 `labels` of shape (slices, rows, columns).
+
+    Examples
+    --------
+    >>> mask = truth.mask(Cartilage.TIBIAL)
+    >>> [str(part) for part in cartcore.load_labels(mask, series, {1: "tibial"}).cartilages]
+    ['tibial']
     """
     target = onto.grid if isinstance(onto, Series) else onto
-    file = read_label_file(source, target.spacing_mm[0] if target else None)
+    slice_mm = target.spacing_mm[0] if target else None
+    file = read_label_file(as_source(source, spacing_mm, target), slice_mm)
+    if isinstance(
+        source, np.ndarray
+    ):  # It lies on its grid already, whatever the scan's files say.
+        onto = spacing_mm = None
     grid, stated, values = _in_standard_orientation(file, onto, spacing_mm)
     if labelled_slices == "detect" and file.record is None:
         require_sagittal_tracing(values)
-    labels, held = renumbered(values, grid, mapping, file.names, is_ours=bool(file.record))
+    numbers = None if mapping is None else parse_mapping(mapping)
+    labels, held = renumbered(values, grid, numbers, file.names, is_ours=bool(file.record))
     cartilages = _cartilages(file.record, held, mapping)
     if _goes_by_anatomy(file, onto):
         turn = upright(labels, grid.spacing_mm)
@@ -53,23 +82,27 @@ def load_labels(
         grid = _same_size(target, grid.shape) if target else grid
     elif isinstance(onto, Series) and not file.stack.states_grid:
         _require_slice_order(labels, onto)
-    traced = _traced(file, labels, grid) if labelled_slices == "detect" else None
+    labelled = _labelled(file, labels, grid) if labelled_slices == "detect" else None
     if target is not None:
         _require_overlap(labels, grid, target)
         labels = place_labels(labels, grid, target)
-        traced = None if traced is None else _traced_on(target, traced, grid, labels)
+        labelled = None if labelled is None else _labelled_on(target, labelled, grid, labels)
         grid = target
     elif stated:
         grid = RestatedGrid(grid.shape, grid.affine_lps, stated.affine_lps)
+    fibula = labels == FIBULA if FIBULA in held else None
+    if fibula is not None:
+        labels[fibula] = 0
     if not isinstance(labelled_slices, str) or labelled_slices == "non-empty":
-        traced = _chosen_slices(labelled_slices, labels)
+        labelled = _chosen_slices(labelled_slices, labels)
     return Segmentation(
         labels,
         grid,
         name or (file.record.name if file.record else "reference"),
         file.record.provenance if file.record else Provenance.IMPORTED,
         cartilages,
-        None if traced is None or traced.all() else traced,
+        None if labelled is None or labelled.all() else labelled,
+        fibula=fibula,
     )
 
 
@@ -149,23 +182,23 @@ def _cartilages(
     return cartilages
 
 
-def _traced(file: LabelFile, labels: Labels, grid: Grid) -> Mask | None:
+def _labelled(file: LabelFile, labels: Labels, grid: Grid) -> Mask | None:
     if file.record is None:
-        return traced_slices(labels, grid.spacing_mm[0])
+        return detect_labelled_slices(labels, grid.spacing_mm[0])
     if file.record.labelled_slices is None:
         return None
     return np.isin(np.arange(len(labels)), file.record.labelled_slices)
 
 
-def _traced_on(target: Grid, traced: Mask, grid: Grid, labels: Labels) -> Mask:
-    traced = carried_over(traced, grid, target, labels)
-    if not traced.any():
+def _labelled_on(target: Grid, labelled: Mask, grid: Grid, labels: Labels) -> Mask:
+    labelled = carried_over(labelled, grid, target, labels)
+    if not labelled.any():
         raise InputError(
             "The label map is traced on some slices only, and none of them is a slice of this "
             "image. Open the series on which it was traced."
         )
-    labels[~traced] = 0
-    return traced
+    labels[~labelled] = 0
+    return labelled
 
 
 def _chosen_slices(choice: str | Iterable[int], labels: Labels) -> Mask:
@@ -180,7 +213,7 @@ def _chosen_slices(choice: str | Iterable[int], labels: Labels) -> Mask:
 def _require_overlap(labels: Labels, grid: Grid, target: Grid) -> None:
     if grid.matches(target):
         return
-    cartilage = np.flatnonzero((labels > 0) & (labels & 1 == 0))
+    cartilage = np.flatnonzero(is_among(labels, CARTILAGES))
     if not len(cartilage):
         return
     points = np.array(np.unravel_index(cartilage[:: len(cartilage) // 5000 + 1], labels.shape))

@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.errors import InputError
-from cartcore.segmentation import Label, Labels, Mask
+from cartcore.geometry import true_runs
+from cartcore.segmentation import Labels, Mask
 from cartcore.series import Grid
+from cartcore.tissues import Label
 
 _SHORT_RUN_MM = 5.0
 _SUBSTANTIAL_FRACTION = 0.25
 
 
-def traced_slices(labels: Labels, slice_mm: float) -> Mask | None:
+def detect_labelled_slices(labels: Labels, slice_mm: float) -> Mask | None:
     """The slices with labels if the map was traced on some slices only, and otherwise None.
 
     A complete map has empty slices too: beyond the knee, and between the tibial plates. But
@@ -22,7 +24,7 @@ def traced_slices(labels: Labels, slice_mm: float) -> Mask | None:
     areas = np.array([np.count_nonzero(plane) for plane in labels])
     substantial = [
         (start, stop)
-        for start, stop in _runs(areas > 0)
+        for start, stop in true_runs(areas > 0)
         if areas[start:stop].max() > _SUBSTANTIAL_FRACTION * areas.max()
     ]
     has_short_run = any(
@@ -40,7 +42,7 @@ def require_sagittal_tracing(labels: NDArray[Any]) -> None:
     """Refuse a map traced on some slices of another plane, of which no slice here is whole."""
     seen_from_the_side = labels.max(axis=0)
     for plane, axis in (("axial", 1), ("coronal", 0)):
-        lengths = np.diff(_runs(seen_from_the_side.any(axis=axis)))
+        lengths = np.diff(true_runs(seen_from_the_side.any(axis=axis)))
         if len(lengths) > 2 and lengths.max() <= 2:
             raise InputError(
                 f"The label map is traced on a few {plane} slices, and CartCore compares sagittal "
@@ -48,12 +50,7 @@ def require_sagittal_tracing(labels: NDArray[Any]) -> None:
             )
 
 
-def _runs(flags: Any) -> NDArray[np.intp]:
-    """The start and stop of each run of true flags."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-
-
-def carried_over(traced: Mask, grid: Grid, target: Grid, labels: Labels) -> Mask:
+def carried_over(labelled: Mask, grid: Grid, target: Grid, labels: Labels) -> Mask:
     """The slices of `target` whose cartilage would lie wholly in traced slices of `grid`.
 
     `labels`, on `target`, show which part of the field of view holds the joint.
@@ -64,5 +61,5 @@ def carried_over(traced: Mask, grid: Grid, target: Grid, labels: Labels) -> Mask
     per_slice, per_row, per_column, offset = (np.linalg.inv(grid.affine_lps) @ target.affine_lps)[0]
     in_plane = (per_row * rows + per_column * columns + offset)[:: len(rows) // 500 + 1]
     nearest = np.floor(per_slice * np.arange(target.shape[0])[:, None] + in_plane + 0.501)
-    padded = np.pad(traced, 1)
+    padded = np.pad(labelled, 1)
     return padded[np.clip(nearest + 1, 0, len(padded) - 1).astype(int)].mean(axis=1) > 0.95

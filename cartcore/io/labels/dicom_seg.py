@@ -11,9 +11,8 @@ from cartcore.io.dicom.files import DicomFile, read_dicom
 from cartcore.io.dicom.frames import Frame, frames_of
 from cartcore.io.dicom.geometry import plane_axes
 from cartcore.io.dicom.identity import without_identity
-from cartcore.io.labels.contents import LabelFile, painting_order
-from cartcore.io.labels.numbering import label_named
-from cartcore.io.labels.record import LabelRecord
+from cartcore.io.labels.numbering import label_named, painting_order
+from cartcore.io.labels.record import LabelFile, LabelRecord
 from cartcore.io.sources import limits
 from cartcore.io.sources.decoding import Decoder, for_each
 from cartcore.io.sources.files import InputFile

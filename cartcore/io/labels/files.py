@@ -5,9 +5,11 @@ import re
 import numpy as np
 
 from cartcore.errors import InputError
-from cartcore.io.labels.contents import LabelFile, painting_order
-from cartcore.io.labels.record import LabelRecord
+from cartcore.io.labels.dicom_seg import find_segmentations, read_segmentation
+from cartcore.io.labels.numbering import painting_order
+from cartcore.io.labels.record import LabelFile, LabelRecord
 from cartcore.io.sources.files import InputFile, Source, gather
+from cartcore.io.sources.quiet import quietly
 from cartcore.io.sources.refusals import refusing_damage
 from cartcore.io.sources.stack import Stack
 from cartcore.io.volumes import is_volume_file, volume_stack, with_headers
@@ -15,6 +17,7 @@ from cartcore.io.volumes.pictures import is_picture, picture_stacks
 from cartcore.progress import silent
 
 
+@quietly()
 def read_label_file(source: Source, image_slice_mm: float | None) -> LabelFile:
     files = with_headers(gather(source))
     if volumes := [file for file in files if is_volume_file(file)]:
@@ -26,7 +29,6 @@ def read_label_file(source: Source, image_slice_mm: float | None) -> LabelFile:
         if stacks[0].problem:
             raise InputError(stacks[0].problem)
         return LabelFile(stacks[0].read(0, silent), stacks[0])
-    from cartcore.io.labels.dicom_seg import find_segmentations, read_segmentation
 
     segmentations = find_segmentations(files)
     if not segmentations:

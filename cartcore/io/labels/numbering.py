@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from cartcore.errors import InputError
 from cartcore.geometry import bounding_box
 from cartcore.io.sources.refusals import MappingNeeded
-from cartcore.segmentation import Cartilage, Label, Labels
+from cartcore.segmentation import Cartilage, Labels
 from cartcore.series import Grid
+from cartcore.tissues import BONES, BY_WORD, CARTILAGES, Label
 
-LabelMapping = Mapping[int, int]
-"""From a file's values to `Label`s. Values that it leaves out become background."""
+LabelMapping = Mapping[int, int | str] | str
+"""From a file's values to tissues, by label or name. Values left out become background."""
+FIBULA = 255
+"""Its code while a map is read. It has no label: it serves only to tell the side."""
 
 _MAX_VALUES = 256
 _BONE_WORDS = {
@@ -32,19 +35,26 @@ _THINNEST_BONE_MM = 12.0
 _LARGEST_CARTILAGE_MM3 = 45_000
 
 
-def parse_mapping(text: str) -> dict[int, Label]:
-    """Read `1=femoral,2=tibial,3=tibial,5=femur`; a target may also be one of our numbers."""
-    targets = {label.name.lower(): label for label in Label}
-    targets |= {str(label.value): label for label in Label}
-    targets |= {cartilage.value: Label(cartilage.label) for cartilage in Cartilage}
-    mapping: dict[int, Label] = {}
-    for pair in filter(str.strip, re.split("[,;]", text)):
-        match = re.fullmatch(r"\s*(\d{1,9})\s*[=:]\s*(.+?)\s*", pair)
-        target = targets.get(re.sub("[ -]", "_", match[2].lower())) if match else None
+def parse_mapping(given: LabelMapping) -> dict[int, int]:
+    """Read `1=femoral,2=tibial,5=femur` or `{1: "femoral"}`. A target may be one of our labels."""
+    targets: dict[str, int] = {
+        name: tissue for tissue in Label for name in (tissue.word, tissue.name.lower(), str(tissue))
+    }
+    pairs = (
+        re.split("[,;]", given)
+        if isinstance(given, str)
+        else [f"{value}={to}" for value, to in given.items()]
+    )
+    mapping: dict[int, int] = {}
+    for pair in filter(str.strip, pairs):
+        match = re.fullmatch(r"\s*(-?\d{1,10})(?:\.0)?\s*[=:]\s*(.+?)(?:\.0)?\s*", pair)
+        name = re.sub("[ -]", "_", match[2].lower()) if match else ""
+        target = FIBULA if name == "fibula" else targets.get(name)
         if not match or target is None or mapping.setdefault(int(match[1]), target) != target:
             raise InputError(
                 f"Cannot use '{pair.strip()}' in the label mapping. Give each value once, as in "
-                "1=femoral,2=tibial,3=patellar,4=femur,5=tibia,6=patella."
+                f"1=femoral,2=tibial, with a number from 0 to {max(Label)} or one of "
+                f"{', '.join(BY_WORD)} and fibula."
             )
     return mapping
 
@@ -64,7 +74,7 @@ def label_named(name: str) -> Label | None:
 def renumbered(
     values: NDArray[Any],
     grid: Grid,
-    mapping: LabelMapping | None,
+    mapping: Mapping[int, int] | None,
     names: Mapping[int, str],
     is_ours: bool,
 ) -> tuple[Labels, set[int]]:
@@ -82,8 +92,6 @@ def renumbered(
     }
     if mapping is None:
         mapping = _evident_mapping(used, grid, volumes_mm3, names, is_ours)
-    if not set(mapping.values()) <= set(Label):
-        raise InputError("A label mapping can only lead to the numbers 0 to 6. Correct it.")
     labels = np.zeros(values.shape, np.uint8)
     held = {value: int(mapping.get(value, 0)) for value in volumes_mm3}
     for value, label in held.items():
@@ -98,10 +106,10 @@ def _evident_mapping(
     volumes_mm3: Mapping[int, float],
     names: Mapping[int, str],
     is_ours: bool,
-) -> LabelMapping:
+) -> Mapping[int, int]:
     """By the segments' names if they name a cartilage, and otherwise by our numbers."""
     named = {value: label for value, name in names.items() if (label := label_named(name))}
-    if any(label % 2 == 0 for label in named.values()):
+    if any(label in CARTILAGES for label in named.values()):
         unnamed = [
             value
             for value in volumes_mm3
@@ -115,10 +123,10 @@ def _evident_mapping(
     if doubt is None:
         return {label: label for label in Label}
     listed = ", ".join(map(str, list(volumes_mm3)[:20])) + ", …" * (len(volumes_mm3) > 20)
+    ours = ", ".join(f"{label} {label.title.lower()}" for label in Label if label)
     raise MappingNeeded(
-        f"The label map has the values {listed}, and {doubt}. CartCore expects 1 femur, 2 femoral "
-        "cartilage, 3 tibia, 4 tibial cartilage, 5 patella, 6 patellar cartilage. Say what each "
-        "value is, as in --mapping 1=femoral,2=tibial,3=patellar.",
+        f"The label map has the values {listed}, and {doubt}. CartCore expects {ours}. Say what "
+        "each value is, as in --mapping 1=femoral,2=tibial,3=patellar.",
         volumes_mm3,
         names,
     )
@@ -128,7 +136,7 @@ def _doubt(values: NDArray[Any], grid: Grid, volumes_mm3: Mapping[int, float]) -
     """Why the map cannot be in our numbering, if anything speaks against that."""
     if not set(volumes_mm3) <= set(Label):
         return "some of them are not CartCore's"
-    if volumes_mm3 and all(value % 2 for value in volumes_mm3):
+    if volumes_mm3 and set(volumes_mm3).isdisjoint(CARTILAGES):
         return "none of them is a cartilage's number"
     _, row_mm, column_mm = grid.spacing_mm
     for value, volume_mm3 in volumes_mm3.items():
@@ -141,8 +149,19 @@ def _doubt(values: NDArray[Any], grid: Grid, volumes_mm3: Mapping[int, float]) -
         half_outline_mm = crossings_mm * np.pi / 8
         width_mm = volume_mm3 / grid.spacing_mm[0] / half_outline_mm
         length_mm = half_outline_mm / np.count_nonzero(mask.any(axis=(1, 2)))
-        if value % 2 and width_mm < _WIDEST_BAND_MM and length_mm > max(6 * width_mm, 12):
+        if value in BONES and width_mm < _WIDEST_BAND_MM and length_mm > max(6 * width_mm, 12):
             return f"{value} has the shape of cartilage, not of bone"
-        if not value % 2 and width_mm > _THINNEST_BONE_MM and volume_mm3 > _LARGEST_CARTILAGE_MM3:
+        is_bulky = width_mm > _THINNEST_BONE_MM and volume_mm3 > _LARGEST_CARTILAGE_MM3
+        if value in CARTILAGES and is_bulky:
             return f"{value} has the shape of bone, not of cartilage"
     return None
+
+
+def painting_order(names: Mapping[int, str]) -> list[int]:
+    """Where segments overlap, cartilage goes over bone, and bone over the rest."""
+
+    def rank(number: int) -> int:
+        label = label_named(names[number])
+        return 2 if label in CARTILAGES else int(label in BONES)
+
+    return sorted(names, key=rank)

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.geometry import Reorder
-from cartcore.segmentation import Label, Labels
+from cartcore.segmentation import Labels
 from cartcore.series import Spacing
+from cartcore.tissues import Label
 
 _CLEARLY_BETTER = 1.15
 

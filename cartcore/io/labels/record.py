@@ -1,14 +1,16 @@
-"""What our exports say about themselves, in their headers, so that they read back whole."""
+"""What a label map's file holds, and what our exports say in it so that they read back whole."""
 
 import json
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.geometry import Affine
+from cartcore.io.sources.stack import Stack
 from cartcore.segmentation import Cartilage, Provenance
 
 
@@ -66,3 +68,13 @@ class LabelRecord:
 def checksum(labels: NDArray[Any]) -> int:
     with np.errstate(all="ignore"):
         return zlib.crc32(np.ascontiguousarray(labels, np.uint8).data)
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    """`values` lie on `stack.grid`. `names` are those that the file gives to its values."""
+
+    values: NDArray[Any]
+    stack: Stack
+    names: Mapping[int, str] = field(default_factory=dict)
+    record: LabelRecord | None = None

@@ -1,41 +1,48 @@
 """Opening a scan, in whatever form it comes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cartcore.errors import InputError
-from cartcore.io.scans.catalogue import Catalogue, SeriesEntry
-from cartcore.io.sources.files import InputFile, Source, gather, given_files
-from cartcore.io.sources.refusals import MissingSpacing
+from cartcore.io.dicom.series import dicom_stacks, peek
+from cartcore.io.images import as_source
+from cartcore.io.scans.catalogue import Catalogue
+from cartcore.io.sources.files import Source, gather, given_files
+from cartcore.io.sources.quiet import quietly
 from cartcore.io.sources.stack import Stack
 from cartcore.io.volumes import is_volume_file, volume_stack, with_headers
 from cartcore.io.volumes.pictures import is_picture, picture_stacks
 from cartcore.progress import Progress, portion, silent
 from cartcore.series import Series, Side, Spacing
 
-__all__ = [
-    "Catalogue",
-    "MissingSpacing",
-    "SeriesEntry",
-    "Source",
-    "load_series",
-    "open_input",
-    "peek_dicom",
-]
-
 _OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar", ".iso")
 
 
+@quietly()
 def open_input(source: Source, progress: Progress = silent) -> Catalogue:
-    """List the series in a file, a folder, a zip, or several of them, on disk or in memory."""
+    """List the series in a file, a folder, a zip, or several of them, as `cartcore info` does.
+
+    Returns
+    -------
+    Catalogue
+        Its `series` give each one's `number`, `plane`, `shape` and `spacing_mm`; `load` reads one.
+
+    Examples
+    --------
+    >>> [entry.plane for entry in cartcore.open_input("knee.zip").series]
+    ['sagittal']
+    """
     files = with_headers(gather(source))
     volumes = [_doubting_unit_spacing(volume_stack(f, files)) for f in files if is_volume_file(f)]
     # Results that were written into the scan's folder must not change what it holds.
     scans = [volume for volume in volumes if not volume.fields.get("cartcore")]
-    dicom = _dicom_stacks([file for file in files if not is_volume_file(file)], progress)
+    others = [file for file in files if not is_volume_file(file)]
+    dicom = dicom_stacks(
+        [f for f in others if not is_picture(f) or f.read(132)[128:] == b"DICM"], progress
+    )
     pictures = [file for file in files if is_picture(file)]
     stacks = dicom + scans
     # Beside a scan in another form, pictures are screenshots.
@@ -61,34 +68,54 @@ def open_input(source: Source, progress: Progress = silent) -> Catalogue:
 
 
 def load_series(
-    source: Source,
+    source: Any,
     series: int | None = None,
     echo: int | None = None,
     spacing_mm: Spacing | None = None,
     progress: Progress = silent,
+    side: Side | str | None = None,
 ) -> Series:
-    """One series in the standard orientation: by default the sagittal, fat-suppressed one."""
-    catalogue = open_input(source, portion(progress, 0, 0.2))
-    return catalogue.load(series, echo, spacing_mm, portion(progress, 0.2, 1))
+    """Read one series, and turn it to the standard orientation.
+
+    Parameters
+    ----------
+    source : path, (name, bytes), list of those, nibabel image, SimpleITK image or array
+        An array has the shape (slices, rows, columns), in the standard orientation.
+    series, echo : int, optional
+        Numbers as in `cartcore info`. By default, echo 1 of the sagittal, fat-suppressed series.
+    spacing_mm : (float, float, float), optional
+        Between slices, rows and columns. Arrays and pictures need it; it overrules a header.
+    progress : callable, optional
+        Takes the fraction done and the step's name.
+    side : {"left", "right"}, optional
+        Picks a knee out of an input that has both, and overrules the header.
+
+    Returns
+    -------
+    Series
+        With float32 `voxels` of shape (slices, rows, columns).
+
+    Examples
+    --------
+    >>> cartcore.load(np.zeros((8, 64, 64)), spacing_mm=(3, 0.5, 0.5)).spacing_mm
+    (3.0, 0.5, 0.5)
+    """
+    catalogue = open_input(as_source(source, spacing_mm), portion(progress, 0, 0.2))
+    if side and series is None and {entry.side for entry in catalogue.series} >= set(Side):
+        catalogue = Catalogue([e.stack for e in catalogue.series if e.side in (Side(side), None)])
+    # An array has its spacing by now, which must not pass for one that overrules a header.
+    spacing_mm = None if isinstance(source, np.ndarray) else spacing_mm
+    return catalogue.load(series, echo, spacing_mm, portion(progress, 0.2, 1)).taken_as(side)
 
 
+@quietly()
 def peek_dicom(path: Path) -> tuple[str, str, Side | None] | None:
     """The study UID, series UID and side of one file, or None if it is no readable DICOM image."""
-    from cartcore.io.dicom.series import peek
 
     try:
         return peek(next(given_files(path)))
     except InputError:
         return None
-
-
-def _dicom_stacks(files: Sequence[InputFile], progress: Progress) -> list[Stack]:
-    candidates = [file for file in files if not is_picture(file) or file.read(132)[128:] == b"DICM"]
-    if not candidates:
-        return []
-    from cartcore.io.dicom.series import dicom_stacks
-
-    return dicom_stacks(candidates, progress)
 
 
 def _doubting_unit_spacing(stack: Stack) -> Stack:

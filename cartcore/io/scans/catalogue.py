@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from cartcore.errors import InputError
 from cartcore.geometry import Reorder
 from cartcore.io.scans.screening import looks_fat_suppressed, looks_like_labels, require_one_knee
+from cartcore.io.sources.quiet import quietly
 from cartcore.io.sources.stack import Stack
 from cartcore.progress import Progress, silent
 from cartcore.series import Series, Side, Spacing
@@ -66,7 +68,6 @@ class SeriesEntry:
     @cached_property
     def thumbnail(self) -> NDArray[np.uint8]:
         """The middle slice in its true proportions, or black if it cannot be read."""
-        from PIL import Image
 
         extent = np.multiply(self.shape[1:], (self.spacing_mm or (1, 1, 1))[1:])
         rows, columns = np.maximum(_THUMBNAIL_PIXELS * extent / extent.max() + 0.5, 1).astype(int)
@@ -81,6 +82,7 @@ class SeriesEntry:
         return self.stack.fat_suppressed or looks_fat_suppressed(self.middle_slice)
 
     @cached_property
+    @quietly()
     def middle_slice(self) -> NDArray[np.float32]:
         stack = self.stack
         flips = dict(zip(stack.reorder.order, stack.reorder.flips, strict=True))
@@ -147,6 +149,7 @@ class Catalogue:
         numbers = ", ".join(str(entry.number) for entry in self.series)
         raise InputError(f"There is no series {number}. Choose one of: {numbers}.")
 
+    @quietly()
     def load(
         self,
         series: int | None = None,

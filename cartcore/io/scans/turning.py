@@ -26,7 +26,6 @@ class Turn:
 IN_PLANE_TURNS = tuple(Turn(bool(n & 4), bool(n & 2), bool(n & 1)) for n in range(8))
 """The eight ways in which a picture can lie; the first leaves it as it is."""
 CLOCKWISE = Turn(transpose=True, flip_columns=True)
-ANTICLOCKWISE = Turn(transpose=True, flip_rows=True)
 
 
 def turned(series: Series, turn: Turn) -> Series:

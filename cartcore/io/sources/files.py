@@ -3,6 +3,7 @@
 import io
 import os
 import posixpath
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -23,6 +24,10 @@ Source = str | os.PathLike[str] | Upload | Iterable[str | os.PathLike[str] | Upl
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+LABEL_WORD = re.compile(
+    r"(?<![a-z])(seg|segmentation|label|mask|truth|outline)(map)?s?(tr)?(?![a-z])", re.IGNORECASE
+)
+"""What says, in the name of a file or a folder, that it holds labels and not a scan."""
 _CLUTTER = {"__macosx", "dicomdir", "thumbs.db", "desktop.ini", ".ds_store", ".git"}
 _OFFICE_SUFFIXES = (".xlsx", ".docx", ".pptx", ".ods", ".odt", ".jar", ".npz")
 _MAX_ZIP_DEPTH = 2
@@ -73,9 +78,11 @@ def given_files(source: Source) -> Iterator[InputFile]:
     elif isinstance(source, tuple) and len(source) == 2 and isinstance(source[1], bytes):
         name, content = source
         yield InputFile(_tidy(str(name)), len(content), partial(io.BytesIO, content))
-    else:
+    elif isinstance(source, Iterable):
         for item in source:
             yield from given_files(item)
+    else:
+        raise InputError(f"Cannot read a {type(source).__name__}. Give a path, or an image.")
 
 
 def companion(header: InputFile, name: str, files: Iterable[InputFile]) -> InputFile:

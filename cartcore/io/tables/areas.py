@@ -3,14 +3,11 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from cartcore.errors import InputError
 from cartcore.io.sources.files import Source
 from cartcore.io.tables.reading import Cell, Sheet, is_missing, key_of, read_sheet
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from cartcore.tables import DataFrame, as_frame
 
 _SLICE = r"(slice|image)s?( (no|nr|num|number))?"
 _UNITS = {"mm2": r"mm ?2|sq mm", "cm2": r"cm ?2|sq cm", "pixels": r"px|pixels?|voxels?"}
@@ -32,13 +29,12 @@ class _AreaColumn:
     unit: str | None
 
 
-def read_area_table(source: Source) -> "DataFrame":
+def read_area_table(source: Source) -> DataFrame:
     """Rows of `slice`, `cartilage` (or "total") and either `area_mm2` or `pixels`.
 
     The file has a row for each slice and cartilage, or a column for each cartilage. An empty cell
     gives no row: it was not measured.
     """
-    from pandas import DataFrame
 
     sheet = read_sheet(source, [_SLICE], "a column 'slice', and 'area_mm2' or 'pixels'")
     slice_column = sheet.column("slice", _SLICE) or 0
@@ -62,7 +58,7 @@ def read_area_table(source: Source) -> "DataFrame":
             areas[number, part] = area * (100 if column.unit == "cm2" else 1)
     if not areas:
         raise InputError(f"'{sheet.file.name}' holds no areas. Fill in the column of areas.")
-    return DataFrame(
+    return as_frame(
         [(*key, area) for key, area in sorted(areas.items())],
         columns=["slice", "cartilage", "pixels" if columns[0].unit == "pixels" else "area_mm2"],
     )

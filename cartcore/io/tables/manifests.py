@@ -13,7 +13,7 @@ _COLUMNS = {
     "path": r"((image|scan|file|dicom) ?)?path|file|folder",
     "reference": r"reference( ?(path|file))?",
 }
-_SIDES = {"l": Side.LEFT, "left": Side.LEFT, "r": Side.RIGHT, "right": Side.RIGHT}
+SIDES = {"l": Side.LEFT, "left": Side.LEFT, "r": Side.RIGHT, "right": Side.RIGHT}
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ def _side(sheet: Sheet, line: int, text: str) -> Side | None:
     key = key_of(text).removesuffix(" knee")
     if is_missing(text) or key in ("", "unknown"):
         return None
-    if key not in _SIDES:
+    if key not in SIDES:
         raise sheet.refusal(line, f"has the side '{text}'. Write left or right, or leave it empty.")
-    return _SIDES[key]
+    return SIDES[key]
 
 
 def _path(folder: Path, text: str) -> Path:

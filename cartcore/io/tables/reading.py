@@ -6,15 +6,17 @@ import io
 import itertools
 import re
 import unicodedata
-import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from cartcore.errors import InputError
 from cartcore.io.sources import limits
 from cartcore.io.sources.files import InputFile, Source, given_files
+from cartcore.io.sources.quiet import quietly
 from cartcore.io.sources.refusals import refusing_damage
 
 Cell = str | float
@@ -23,7 +25,6 @@ Row = tuple[int, list[Cell]]
 
 _LINES_ABOVE_HEADER = 50
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."}
-warnings.filterwarnings("ignore", module=r"openpyxl\.")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def is_missing(cell: Cell) -> bool:
     return isinstance(cell, str) and cell.lower() in _MISSING
 
 
+@quietly()
 def read_sheet(source: Source, required: Sequence[str], expected: str) -> Sheet:
     """The table whose header has a key for each of the `required` patterns."""
     files = list(itertools.islice(given_files(source), 2))
@@ -100,7 +102,6 @@ def _check_size(file: InputFile, size: int) -> None:
 
 
 def _text_sheets(file: InputFile, is_header: Callable[[list[Cell]], bool]) -> Iterator[Sheet]:
-    from charset_normalizer import from_bytes
 
     text = from_bytes(file.read(), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     for delimiter in ",;\t|":

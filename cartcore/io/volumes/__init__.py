@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cartcore.errors import InputError
 from cartcore.geometry import axis_steps_mm, directions
 from cartcore.io.sources import limits
-from cartcore.io.sources.files import VOLUME_SUFFIXES, InputFile, companion
+from cartcore.io.sources.files import LABEL_WORD, VOLUME_SUFFIXES, InputFile, companion
 from cartcore.io.sources.refusals import damaged, refusing_damage
 from cartcore.io.sources.stack import Stack
 from cartcore.io.volumes import metaimage, nifti, nrrd
@@ -23,7 +23,6 @@ from cartcore.io.volumes.header import VolumeHeader, not_a_volume, stem
 from cartcore.progress import Progress
 from cartcore.series import Grid
 
-_CHUNK_BYTES = 2**22
 _MAX_PADDING_BYTES = 512
 
 
@@ -61,8 +60,9 @@ def volume_stack(file: InputFile, files: Sequence[InputFile]) -> Stack:
     is_placeholder = np.array_equal(abs(np.sign(header.affine_lps)), np.eye(4))
 
     def read(echo: int, progress: Progress) -> NDArray[Any]:
+        progress(0, "Reading the volume")
         with refusing_damage(header.data.name):
-            values = _read_values(header, progress)
+            values = _read_values(header)
         if header.echo_axis is not None:
             values = values.take(echo, axis=-1 - header.echo_axis)
         if (header.slope, header.intercept) != (1, 0):
@@ -77,7 +77,7 @@ def volume_stack(file: InputFile, files: Sequence[InputFile]) -> Stack:
         echoes=1 if header.echo_axis is None else header.sizes[header.echo_axis],
         orientation_known=header.states_orientation and not is_placeholder,
         spacing_doubt=spacing_doubt,
-        is_secondary=any(word in file.name.lower() for word in ("seg", "label", "mask", "truth")),
+        is_secondary=bool(LABEL_WORD.search(file.name)),
         fields=header.fields,
     )
 
@@ -88,53 +88,35 @@ def _header_reader(file: InputFile) -> Callable[[InputFile, Sequence[InputFile]]
     return metaimage.read_header if file.has_suffix(".mha", ".mhd") else nifti.read_header
 
 
-def _read_values(header: VolumeHeader, progress: Progress) -> NDArray[Any]:
+def _read_values(header: VolumeHeader) -> NDArray[Any]:
     """Read exactly as many bytes as the header promises, however much the stream would give."""
     count = math.prod(header.sizes) * header.dtype.itemsize
-    stored = header.data.size - header.offset
-    skip = stored - count if header.skip == -1 else header.skip
-    if not 0 <= skip <= limits.MAX_UNPACKED_BYTES or (
-        header.packing == "raw" and stored - skip < count
-    ):
+    skip = header.data.size - header.offset - count if header.skip == -1 else header.skip
+    if not 0 <= skip <= limits.MAX_UNPACKED_BYTES:
         raise damaged(header.data.name, "is cut short")
-    content = np.empty(count, np.uint8)
+    # Reading on to the end also makes the stream verify its checksum.
+    at_most = count + _MAX_PADDING_BYTES + 1
     with header.data.open() as packed:
         packed.seek(header.offset)
-        stream = _unpacking(packed, header.packing)
-        if skip:
-            stream.seek(skip, io.SEEK_CUR)
-        filled = 0
-        while filled < count:
-            progress(filled / count, "Reading the volume")
-            chunk = stream.read(min(_CHUNK_BYTES, count - filled))
-            if not chunk:
-                raise damaged(header.data.name, "is cut short")
-            content[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
-            filled += len(chunk)
-        # Reading on to the end also makes the stream verify its checksum.
-        if len(stream.read(_MAX_PADDING_BYTES + 1)) > _MAX_PADDING_BYTES:
-            raise damaged(header.data.name, "holds more values than its header says")
-    return content.view(header.dtype).reshape(header.sizes[::-1])
+        stream = _UNPACKERS[header.packing](packed, at_most)
+        stream.seek(skip, io.SEEK_CUR)
+        content = stream.read(at_most)
+    if len(content) == at_most:
+        raise damaged(header.data.name, "holds more values than its header says")
+    if len(content) < count:
+        raise damaged(header.data.name, "is cut short")
+    return np.frombuffer(content, header.dtype, math.prod(header.sizes)).reshape(header.sizes[::-1])
 
 
-def _unpacking(packed: IO[bytes], packing: str) -> Any:
-    if packing == "gzip":
-        return gzip.GzipFile(fileobj=packed)
-    if packing == "bzip2":
-        return bz2.BZ2File(packed)
-    return _ZlibStream(packed) if packing == "zlib" else packed
+def _inflated(packed: IO[bytes], at_most: int) -> io.BytesIO:
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    content = inflater.decompress(packed.read(), at_most)
+    return io.BytesIO(content if inflater.eof or len(content) == at_most else b"")
 
 
-class _ZlibStream:
-    def __init__(self, packed: IO[bytes]) -> None:
-        self._packed = packed
-        self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-
-    def read(self, count: int) -> bytes:
-        while not self._inflater.eof:
-            packed = self._inflater.unconsumed_tail or self._packed.read(2**16)
-            if chunk := self._inflater.decompress(packed, count):
-                return chunk
-            if not packed:
-                raise EOFError
-        return b""
+_UNPACKERS: dict[str, Callable[[IO[bytes], int], Any]] = {
+    "raw": lambda packed, at_most: packed,
+    "gzip": lambda packed, at_most: gzip.GzipFile(fileobj=packed),
+    "bzip2": lambda packed, at_most: bz2.BZ2File(packed),
+    "zlib": _inflated,
+}

@@ -7,7 +7,6 @@ from typing import Any
 
 import nrrd
 import numpy as np
-from nrrd.reader import _determine_datatype
 from numpy.typing import NDArray
 
 from cartcore.errors import InputError
@@ -55,10 +54,14 @@ def read_header(file: InputFile, files: Sequence[InputFile]) -> VolumeHeader:
             doubt = NO_SPACING
     units = header.get("space units") or header.get("units") or ["mm"]
     affine[:3] *= _MM_PER_UNIT.get(units[-1], 1.0)
+    # pynrrd would unpack without a limit, so it is asked only for the type of the values.
+    no_values = {key: header[key] for key in ("type", "endian") if key in header} | {
+        "encoding": "raw"
+    }
     return VolumeHeader(
         "NRRD",
         sizes,
-        _determine_datatype(header),
+        nrrd.read_data(no_values | {"dimension": 1, "sizes": np.zeros(1, int)}, io.BytesIO()).dtype,
         affine,
         companion(file, data_name, files) if data_name else file,
         states_orientation=signs is not None and "space directions" in header,

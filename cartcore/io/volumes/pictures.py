@@ -3,7 +3,6 @@
 import itertools
 import posixpath
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,17 +10,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from cartcore.errors import InputError
 from cartcore.io.sources import limits
 from cartcore.io.sources.decoding import Decoder, for_each
-from cartcore.io.sources.files import PICTURE_SUFFIXES, InputFile
+from cartcore.io.sources.files import LABEL_WORD, PICTURE_SUFFIXES, InputFile
 from cartcore.io.sources.refusals import refusing_damage
 from cartcore.io.sources.stack import Stack
 from cartcore.progress import Progress, silent
 from cartcore.series import Grid
 
-warnings.filterwarnings("ignore", module=r"PIL\.")
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -61,7 +60,6 @@ def _name_pattern(file: InputFile) -> str:
 
 def _pages(file: InputFile) -> list[_Page]:
     """Only headers are parsed here, which Pillow does in Python."""
-    from PIL import Image
 
     with refusing_damage(file.name), file.open() as stream:
         try:
@@ -99,9 +97,7 @@ def _stack(pages: list[_Page], others: list[_Page], as_labels: bool) -> Stack:
         spacing_doubt="Pictures do not say how large their pixels are.",
         problem=problem,
         read_middle=lambda: _read([pages[len(pages) // 2]], as_labels, silent)[0],
-        is_secondary=bool(
-            re.search("seg|label|mask", "/".join(pages[0].file.path.lower().split("/")[-2:]))
-        ),
+        is_secondary=bool(LABEL_WORD.search("/".join(pages[0].file.path.split("/")[-2:]))),
     )
 
 

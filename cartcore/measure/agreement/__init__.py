@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,7 @@ from cartcore.measure.footprint import (
     shared_by_slice,
 )
 from cartcore.segmentation import Cartilage, Mask, Segmentation
-
-if TYPE_CHECKING:
-    import pandas as pd
+from cartcore.tables import DataFrame, as_frame
 
 # A relative error means little on a sliver, so area errors leave out slices with less than this.
 SMALLEST_TOTAL_AREA_MM2 = 100.0
@@ -177,11 +175,26 @@ _IN_MM2 = ("intercept", "bias", "lower_limit", "upper_limit")
 
 
 def compare(
-    result: Segmentation | Footprint, reference: "Segmentation | Footprint | pd.DataFrame"
+    result: Segmentation | Footprint, reference: Segmentation | Footprint | DataFrame
 ) -> Comparison:
     """Compare on the cartilages and slices that both looked at.
 
-    The reference is on the result's grid, or is a table of areas as `Footprint.of_table` takes.
+    Parameters
+    ----------
+    result : Segmentation
+    reference : Segmentation or DataFrame
+        On the result's grid, or a table of areas as `load_reference` gives.
+
+    Returns
+    -------
+    Comparison
+        Its `parts`, by cartilage and "total", give Dice and the statistics of the areas. Its
+        `records` are the rows of `agreement.csv`, in mm, mm² and mm³.
+
+    Examples
+    --------
+    >>> cartcore.compare(truth, truth).parts["tibial"].dice
+    1.0
     """
     ours = as_footprint(result, result.grid)
     theirs = as_footprint(reference, ours.grid)
@@ -194,9 +207,13 @@ def compare(
     return Comparison(ours, theirs, {part: Agreement(ours, theirs, part) for part in shared_parts})
 
 
-def agreement_table(comparisons: Iterable[Comparison]) -> "pd.DataFrame":
-    """The records of several comparisons as one table, with NaN for what is undefined."""
-    import pandas as pd
+def agreement_table(comparisons: Iterable[Comparison]) -> DataFrame:
+    """The records of several comparisons as one table, with NaN for what is undefined.
 
-    table = pd.DataFrame([record for each in comparisons for record in each.records])
+    Examples
+    --------
+    >>> agreement_table([cartcore.compare(truth, truth)]).cartilage.tolist()
+    ['femoral', 'tibial', 'patellar', 'total']
+    """
+    table = as_frame([record for each in comparisons for record in each.records])
     return table.astype(dict.fromkeys(table.columns[table.isna().all()], float))

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from skimage.measure import marching_cubes
 
 from cartcore.geometry import bounding_box
 from cartcore.segmentation import Mask
@@ -136,7 +137,6 @@ def _piece_areas_mm2(spacing_mm: tuple[float, ...]) -> NDArray[np.float64]:
 @lru_cache(maxsize=1)
 def _triangles() -> list[NDArray[np.float64]]:
     """For each cell code, the area vectors of its triangles in a unit cell."""
-    from skimage.measure import marching_cubes
 
     table = [np.zeros((0, 3))] * 256
     for code in range(1, 255):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtrit
 
 Values = NDArray[np.float64]
 
@@ -140,7 +141,6 @@ def _ratio(numerator: float | Values, denominator: float | Values) -> float:
 
 def _jackknife(value: float, partial: Values, bounded: bool) -> Estimate:
     """Student's interval from the figures with one fold left out; in Fisher's z if `bounded`."""
-    from scipy.special import stdtrit
 
     freedom = partial.size - 1
     reach = np.array([-1, 1]) * stdtrit(freedom, 0.975) * np.sqrt(freedom * partial.var())

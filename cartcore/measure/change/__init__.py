@@ -3,21 +3,20 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from cartcore.anatomy.plates import REGION_NAMES
+from cartcore.anatomy.plates import PLATE_NAMES
 from cartcore.errors import InputError
 from cartcore.measure.change.alignment import Alignment, align
-from cartcore.measure.morphometry import Morphometry, as_columns, measure_region
+from cartcore.measure.morphometry import Morphometry, measure_plate, plate_columns
 from cartcore.measure.morphometry.mesh import Floats
 from cartcore.measure.morphometry.thickness import Layer
 from cartcore.measure.repeatability import detectable_change
-from cartcore.segmentation import Cartilage, Label, Mask
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from cartcore.segmentation import Cartilage, Mask
+from cartcore.tables import DataFrame, as_frame
+from cartcore.tissues import Label
 
 MEASURES = ("volume_mm3", "thickness_mm", "thickness_total_mm")
 STAGES = ("baseline", "follow_up", "change", "detectable")
@@ -67,7 +66,7 @@ class Change:
                     before | {"volume_mm3": self.baseline.rows[cartilage]["volume_mm3"]},
                     after | {"volume_mm3": self.follow_up.rows[cartilage]["volume_mm3"]},
                 )
-        return {name: self._row(name, *pairs[name]) for name in REGION_NAMES if name in pairs}
+        return {name: self._row(name, *pairs[name]) for name in PLATE_NAMES if name in pairs}
 
     def _both_whole(self, cartilage: Cartilage) -> bool:
         """Whether each visit has all of the cartilage outlined, even if that is none."""
@@ -91,29 +90,27 @@ class Change:
         )
         whole = {cartilage.value: np.ones(len(before.surface), dtype=bool)}
         return {
-            name: (measure_region(before, chosen), measure_region(after, forwards @ chosen))
-            for name, chosen in (whole | self.baseline.regions(cartilage)).items()
+            name: (measure_plate(before, chosen), measure_plate(after, forwards @ chosen))
+            for name, chosen in (whole | self.baseline.plates(cartilage)).items()
         }
 
-    def _row(self, region: str, before: dict, after: dict) -> dict[str, float]:
+    def _row(self, plate: str, before: dict, after: dict) -> dict[str, float]:
         row: dict[str, float] = {}
         for measure in MEASURES:
             first, second = before.get(measure, np.nan), after.get(measure, np.nan)
-            least = detectable_change(self.method, region, measure)
+            least = detectable_change(self.method, plate, measure)
             values = first, second, second - first, least
             row |= {f"{stage}_{measure}": v for stage, v in zip(STAGES, values, strict=True)}
         return row
 
     @property
     def columns(self) -> dict[str, list[Any]]:
-        return as_columns(self.rows, COLUMNS)
+        return plate_columns(self.rows, COLUMNS)
 
     @cached_property
-    def table(self) -> "DataFrame":
+    def table(self) -> DataFrame:
         """One row for each region: the content of `change.csv`."""
-        from pandas import DataFrame
-
-        return DataFrame(self.columns)
+        return as_frame(self.columns)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -131,7 +128,7 @@ class Change:
                 )
             if alignment.misfit_mm > DOUBTFUL_MISFIT_MM:
                 yield (
-                    f"The {Label(cartilage.bone_label).name.lower()} still differs by "
+                    f"The {Label(cartilage.bone_label).word} still differs by "
                     f"{alignment.misfit_mm:.1f} mm between the visits once aligned. Check that "
                     "both show the same knee, and that the bone is outlined well in both."
                 )
@@ -144,7 +141,24 @@ class Change:
 
 
 def measure_change(baseline: Morphometry, follow_up: Morphometry) -> Change:
-    """Align two visits bone by bone, and measure both in the baseline's regions."""
+    """Align two visits of one knee bone by bone, and measure both in the baseline's plates.
+
+    Parameters
+    ----------
+    baseline, follow_up : Morphometry
+        From `measure_morphometry`. Their grids may differ.
+
+    Returns
+    -------
+    Change
+        Its `table` is `change.csv`, in mm and mm³.
+
+    Examples
+    --------
+    >>> visit = cartcore.measure_morphometry(truth)
+    >>> float(cartcore.measure_change(visit, visit).table.change_volume_mm3[0])
+    0.0
+    """
     if baseline.side and follow_up.side and baseline.side is not follow_up.side:
         raise InputError(
             f"The baseline is a {baseline.side} knee and the follow-up a {follow_up.side} one. "

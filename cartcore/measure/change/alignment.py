@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from nibabel.affines import apply_affine
 from scipy.spatial.transform import Rotation
 
-from cartcore.measure.morphometry.mesh import Floats, Mesh, dot, moved
+from cartcore.measure.morphometry.mesh import Floats, Mesh, dot
 from cartcore.measure.morphometry.thickness import Layer
 from cartcore.segmentation import Mask
 
@@ -59,7 +60,7 @@ def _rigid(rotation_vector: Floats, centre_mm: Floats, shift_mm: Floats) -> Floa
 def _refine(target: Mesh, usable: Mask, points_mm: Floats, rigid: Floats) -> tuple[Floats, float]:
     misfit_mm = np.inf
     for _ in range(40):
-        points = moved(points_mm, rigid)
+        points = apply_affine(rigid, points_mm)
         nearest = target.tree.query(points)[1]
         points, nearest = points[usable[nearest]], nearest[usable[nearest]]
         if not len(points):

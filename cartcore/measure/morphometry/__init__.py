@@ -4,22 +4,21 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from cartcore.anatomy.plates import REGION_NAMES, Condyles, Division
+from cartcore.anatomy.plates import PLATE_NAMES, Condyles, Division
 from cartcore.anatomy.side import side_from
+from cartcore.geometry import true_runs
 from cartcore.measure.areas import pixel_counts, volume_mm3
-from cartcore.measure.morphometry.arrangement import lay_out
+from cartcore.measure.morphometry.arrangement import arrange
 from cartcore.measure.morphometry.mesh import Floats
 from cartcore.measure.morphometry.thickness import Layer, measure_layer
 from cartcore.segmentation import Cartilage, Mask, Segmentation
 from cartcore.series import Side
+from cartcore.tables import DataFrame, as_frame
 from cartcore.threads import thread_count
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 COLUMNS = {
     "volume_mm3": "VC (mm³)",
@@ -66,12 +65,12 @@ class Morphometry:
         """The same measures with the plates named for another side, at no cost."""
         return self if side is self.stated_side else replace(self, stated_side=side)
 
-    def regions(self, cartilage: Cartilage) -> dict[str, Mask]:
+    def plates(self, cartilage: Cartilage) -> dict[str, Mask]:
         """The vertices of the cartilage's layer that lie in each of its plates and subregions."""
         if cartilage not in self.divisions:
             return {}
         joint = self.layers[cartilage].joint
-        found = self.divisions[cartilage].regions(self.side)
+        found = self.divisions[cartilage].plates(self.side)
         return {name: chosen for name, chosen in found.items() if (chosen & joint).any()}
 
     @cached_property
@@ -81,23 +80,21 @@ class Morphometry:
         for cartilage in self.segmentation.cartilages:
             row = dict.fromkeys(COLUMNS, np.nan)
             if layer := self.layers.get(cartilage):
-                row = measure_region(layer, np.ones(len(layer.surface), dtype=bool))
-                for name, chosen in self.regions(cartilage).items():
-                    found[name] = measure_region(layer, chosen)
+                row = measure_plate(layer, np.ones(len(layer.surface), dtype=bool))
+                for name, chosen in self.plates(cartilage).items():
+                    found[name] = measure_plate(layer, chosen)
             found[cartilage.value] = row | {"volume_mm3": volume_mm3(self.segmentation, cartilage)}
-        return {name: found[name] for name in REGION_NAMES if name in found}
+        return {name: found[name] for name in PLATE_NAMES if name in found}
 
     @property
     def columns(self) -> dict[str, list[Any]]:
         """`table` as plain lists, for callers that would rather not import pandas."""
-        return as_columns(self.rows, list(COLUMNS))
+        return plate_columns(self.rows, list(COLUMNS))
 
     @cached_property
-    def table(self) -> "DataFrame":
+    def table(self) -> DataFrame:
         """One row for each region: the content of `morphometry.csv`."""
-        from pandas import DataFrame
-
-        return DataFrame(self.columns)
+        return as_frame(self.columns)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -149,12 +146,14 @@ def _reaches_edge(segmentation: Segmentation, cartilage: Cartilage) -> bool:
     return any((face == cartilage.label).any() for face in faces)
 
 
-def as_columns(rows: Mapping[str, Mapping[str, float]], names: list[str]) -> dict[str, list[Any]]:
+def plate_columns(
+    rows: Mapping[str, Mapping[str, float]], names: list[str]
+) -> dict[str, list[Any]]:
     measures = {name: [round(row[name], 3) + 0.0 for row in rows.values()] for name in names}
     return {"region": list(rows), **measures}
 
 
-def measure_region(layer: Layer, chosen: Mask | Floats) -> dict[str, float]:
+def measure_plate(layer: Layer, chosen: Mask | Floats) -> dict[str, float]:
     """The measures over some vertices, or over a share of each."""
     areas_mm2 = layer.surface.areas_mm2 * chosen
     covered_mm2 = float(areas_mm2 @ layer.covered)
@@ -171,15 +170,36 @@ def measure_region(layer: Layer, chosen: Mask | Floats) -> dict[str, float]:
 
 
 def measure_morphometry(
-    segmentation: Segmentation, side: Side | None = None, fibula: Mask | None = None
+    segmentation: Segmentation, side: Side | str | None = None, fibula: Mask | None = None
 ) -> Morphometry:
-    """Measure whatever the map holds. Without `side`, the anatomy and any `fibula` decide it."""
+    """Measure the volume, thickness and areas of each cartilage, plate and subregion.
+
+    Parameters
+    ----------
+    segmentation : Segmentation
+        Any label map. Without bones, the measures that need them are NaN.
+    side : {"left", "right"}, optional
+        By default the anatomy decides.
+    fibula : bool array of shape (slices, rows, columns), optional
+        Helps to tell the side. By default, the segmentation's own.
+
+    Returns
+    -------
+    Morphometry
+        Its `table` is `morphometry.csv`, in mm, mm² and mm³, and its `notes` explain any gaps.
+
+    Examples
+    --------
+    >>> table = cartcore.measure_morphometry(truth).table.set_index("region")
+    >>> bool(1 < table.thickness_mm["MT"] < 3)
+    True
+    """
     whole = [c for c in segmentation.cartilages if _is_outlined_in_3d(segmentation, c)]
     with ThreadPoolExecutor(thread_count()) as pool:
         measured = pool.map(lambda cartilage: measure_layer(segmentation, cartilage), whole)
     layers = {cartilage: layer for cartilage, layer in zip(whole, measured, strict=True) if layer}
-    layout = lay_out(segmentation, layers, fibula)
-    return Morphometry(segmentation, *layout, Side(side) if side else None)
+    arrangement = arrange(segmentation, layers, segmentation.fibula if fibula is None else fibula)
+    return Morphometry(segmentation, *arrangement, Side(side) if side else None)
 
 
 def _is_outlined_in_3d(segmentation: Segmentation, cartilage: Cartilage) -> bool:
@@ -189,8 +209,5 @@ def _is_outlined_in_3d(segmentation: Segmentation, cartilage: Cartilage) -> bool
     if ((held[:-2] | held[2:]) & ~segmentation.slice_is_labelled).any():
         return False
     # An uploaded map may hold scattered slices without saying so.
-    starts, ends = np.flatnonzero(np.diff(held)).reshape(-1, 2).T
-    in_runs = sum(
-        pixels[a:b].sum() for a, b in zip(starts, ends, strict=True) if b - a >= FEWEST_SLICES
-    )
+    in_runs = sum(pixels[a:b].sum() for a, b in true_runs(pixels > 0) if b - a >= FEWEST_SLICES)
     return in_runs > 0.8 * pixels.sum() and segmentation.grid.spacing_mm[0] <= WIDEST_SPACING_MM

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from cartcore.anatomy import plates
 from cartcore.anatomy.plates import HALVES, Condyles, Division
-from cartcore.anatomy.side import JointSurface, side_votes
+from cartcore.anatomy.side import SurfacePoints, side_votes
 from cartcore.measure.morphometry.denuded import denuded_within_outline
 from cartcore.measure.morphometry.flat import flatten
 from cartcore.measure.morphometry.mesh import Floats
@@ -20,17 +19,13 @@ CONDYLE_START_MM = -5.0
 """A condyle's outline is drawn from a little in front of the notch."""
 
 
-class Layout(NamedTuple):
-    layers: Mapping[Cartilage, Layer]
-    divisions: Mapping[Cartilage, Division]
-    condyles: Condyles | None
-    side_votes: Mapping[str, float]
-
-
-def lay_out(
+def arrange(
     segmentation: Segmentation, layers: Mapping[Cartilage, Layer], fibula: Mask | None
-) -> Layout:
-    """Find the plates, take the wide gaps within them into tAB, and divide what results."""
+) -> tuple[dict[Cartilage, Layer], dict[Cartilage, Division], Condyles | None, dict[str, float]]:
+    """Find the plates, take the wide gaps within them into tAB, and divide what results.
+
+    Returns the completed layers, their divisions, the condyles and the votes for a side.
+    """
     condyles = None
     if femur := layers.get(Cartilage.FEMORAL):
         surface = _joint_surface(femur, _plate_areas_mm2(femur))
@@ -51,7 +46,7 @@ def lay_out(
             if cartilage is Cartilage.TIBIAL:
                 plateaus = Division(division.halves[areas_mm2 > 0], division.parts[areas_mm2 > 0])
     votes = side_votes(surfaces, condyles, plateaus, _fibula_mm(segmentation, fibula))
-    return Layout(completed, divisions, condyles, votes)
+    return completed, divisions, condyles, votes
 
 
 def _divide(
@@ -84,9 +79,11 @@ def _convex_plates(
         yield from (chosen & (division.halves == half) for half in HALVES)
 
 
-def _joint_surface(layer: Layer, areas_mm2: Floats) -> JointSurface:
+def _joint_surface(layer: Layer, areas_mm2: Floats) -> SurfacePoints:
     chosen = areas_mm2 > 0
-    return JointSurface(layer.surface.vertices_mm[chosen], layer.normals[chosen], areas_mm2[chosen])
+    return SurfacePoints(
+        layer.surface.vertices_mm[chosen], layer.normals[chosen], areas_mm2[chosen]
+    )
 
 
 def _plate_areas_mm2(layer: Layer) -> Floats:

@@ -21,7 +21,7 @@ CONDYLE_RADIUS_MM = 20.0
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class FlatMap:
     """The `shown` vertices of a layer, at (down, right) pixel positions on a picture."""
 
     shown: Mask
@@ -32,7 +32,7 @@ class Sheet:
     @classmethod
     def of(
         cls, layer: Layer, cartilage: Cartilage, condyles: Condyles | None, shown: Mask
-    ) -> "Sheet":
+    ) -> "FlatMap":
         flat = flatten(layer, cartilage, condyles)[0] / PIXEL_MM
         # A triangle across the seam of the unrolled femur would count as huge.
         areas_px = Mesh(np.pad(flat, ((0, 0), (0, 1))), layer.surface.triangles).areas_mm2

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from nibabel.affines import apply_affine
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -22,10 +23,6 @@ def unit(vectors: Floats) -> Floats:
 
 def dot(first: Floats, second: Floats) -> Floats:
     return np.einsum("...i,...i->...", first, second)
-
-
-def moved(points_mm: Floats, affine: Floats) -> Floats:
-    return points_mm @ affine[:3, :3].T + affine[:3, 3]
 
 
 def grid_mm_to_patient(grid: Grid) -> Floats:
@@ -154,4 +151,4 @@ class Mesh:
     def transformed(self, affine: Floats) -> "Mesh":
         mirrors = np.linalg.det(affine[:3, :3]) < 0
         triangles = self.triangles[:, ::-1] if mirrors else self.triangles
-        return Mesh(moved(self.vertices_mm, affine), triangles)
+        return Mesh(apply_affine(affine, self.vertices_mm), triangles)

@@ -9,7 +9,8 @@ from cartcore.measure.morphometry import Morphometry
 from cartcore.measure.morphometry.mesh import Floats, Indices, Mesh, grid_mm_to_patient
 from cartcore.measure.morphometry.surfaces import Lattice, box_around, terrace_free_sigma_mm
 from cartcore.measure.morphometry.thickness import Layer
-from cartcore.segmentation import Cartilage, Label, Segmentation
+from cartcore.segmentation import Cartilage, Segmentation
+from cartcore.tissues import Label
 
 BONE_STEP_MM = 1.6
 BONE_MARGIN_MM = 22.0

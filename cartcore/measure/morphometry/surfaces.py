@@ -10,11 +10,10 @@ from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 from skimage.measure import marching_cubes
 
-from cartcore.geometry import bounding_box
+from cartcore.geometry import Box, bounding_box
 from cartcore.measure.morphometry.mesh import Floats, Mesh, dot
 from cartcore.segmentation import Mask
 
-Box = tuple[slice, ...]
 Field = NDArray[np.floating]
 
 MESH_STEP_MM = 1.0
@@ -23,10 +22,11 @@ MESH_STEP_MM = 1.0
 def box_around(mask: Mask, spacing_mm: Floats, margin_mm: float) -> Box:
     """The mask's bounding box with a margin, inside the volume."""
     margins = np.ceil(margin_mm / spacing_mm).astype(int)
-    return tuple(
+    slices, rows, columns = (
         slice(max(extent.start - margin, 0), min(extent.stop + margin, size))
         for extent, margin, size in zip(bounding_box(mask), margins, mask.shape, strict=True)
     )
+    return slices, rows, columns
 
 
 def terrace_free_sigma_mm(spacing_mm: Floats) -> float:

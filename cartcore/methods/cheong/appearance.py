@@ -10,8 +10,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from cartcore.methods.cheong.crop import Image, Values, values_at
 from cartcore.methods.cheong.shape_model import PATCH_SIDE, PROFILE_LENGTH, Shape, ShapeModel
-from cartcore.methods.cheong.window import Image, Values, values_at
 
 Matcher = Callable[[Shape], tuple[Shape, Values]]
 

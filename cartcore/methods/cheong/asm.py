@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from cartcore.methods.cheong import CITATION
 from cartcore.methods.cheong.appearance import Matcher, normals_of, patch_matcher, profile_matcher
-from cartcore.methods.cheong.outline import PIXEL_MM, Outline, along
+from cartcore.methods.cheong.crop import BONE_DOUBT_MM, TIBIAL_SHARE, Crop, Image, Values
+from cartcore.methods.cheong.outline import PIXEL_MM, PlateOutline, along
 from cartcore.methods.cheong.parameters import TibialParameters
 from cartcore.methods.cheong.plates import label_plates
 from cartcore.methods.cheong.shape_model import (
@@ -18,11 +20,12 @@ from cartcore.methods.cheong.shape_model import (
     load_shape_model,
     outline_of,
 )
-from cartcore.methods.cheong.window import BONE_DOUBT_MM, TIBIAL_SHARE, Image, Values, Window
+from cartcore.methods.cheong.starts import proposed_clicks
 from cartcore.methods.interface import Method, Scene
-from cartcore.parameters import setting
+from cartcore.parameters import parameter
 from cartcore.progress import Progress
-from cartcore.segmentation import Cartilage, Labels
+from cartcore.segmentation import Labels
+from cartcore.tissues import Label
 
 _ENDS = [0, BACK_END]
 _UPPER, _LOWER = slice(1, BACK_END), slice(BACK_END + 1, None)
@@ -42,14 +45,14 @@ _TOUCHING_SPACE_MM = 5.0
 
 @dataclass(frozen=True)
 class ShapeParameters(TibialParameters):
-    explained_variance: float = setting(
+    explained_variance: float = parameter(
         0.995,
         "Variance explained",
         "Use as many modes as explain this share of the training shapes' variance.",
         limits=(0.9, 0.995),
         step=0.005,
     )
-    mode_limit: float = setting(
+    mode_limit: float = parameter(
         3.0,
         "Mode limit",
         "How far each mode may go from the mean shape.",
@@ -57,10 +60,10 @@ class ShapeParameters(TibialParameters):
         limits=(2, 3),
         step=0.25,
     )
-    iterations: int = setting(
+    iterations: int = parameter(
         12, "Most iterations", "The search ends sooner if it settles.", limits=(1, 100), step=1
     )
-    weigh_matches: bool = setting(
+    weigh_matches: bool = parameter(
         True,
         "Weigh matches",
         "Trust a landmark as far as its match is sharp, and let the model place the others.",
@@ -69,7 +72,7 @@ class ShapeParameters(TibialParameters):
 
 @dataclass(frozen=True)
 class AsmParameters(ShapeParameters):
-    patch_mm: float = setting(
+    patch_mm: float = parameter(
         0.9,
         "Patch size",
         "The side k of each landmark's patch. The search covers 3k × 3k.",
@@ -77,14 +80,14 @@ class AsmParameters(ShapeParameters):
         limits=(0.9, 2.1),
         step=0.6,
     )
-    any_contrast: bool = setting(
+    any_contrast: bool = parameter(
         True, "Match any contrast", "Do not count it against an edge that it is unusually strong."
     )
 
 
 @dataclass(frozen=True)
 class CootesParameters(ShapeParameters):
-    reach_mm: float = setting(
+    reach_mm: float = parameter(
         1.8,
         "Search reach",
         "How far each landmark looks along its normal, to either side.",
@@ -134,21 +137,19 @@ class AllowedShapes:
 
 
 def search(
-    window: Window, allowed: AllowedShapes, match: Matcher, parameters: ShapeParameters
+    crop: Crop, allowed: AllowedShapes, match: Matcher, parameters: ShapeParameters
 ) -> Shape:
     """Iterate from the mean shape between the two ends until the landmarks settle."""
-    ends = window.clicks[[0, -1]]
+    ends = crop.clicks[[0, -1]]
     shape = allowed.between(*ends)
-    if window.follows_bone:
-        shape = _laid_on_bone(shape, window, allowed)
+    if crop.follows_bone:
+        shape = _laid_on_bone(shape, crop, allowed)
     for _ in range(parameters.iterations):
         places, costs = match(shape)
-        columns = places.real.astype(np.intp).clip(0, len(window.floor) - 1)
-        heights_mm = (window.floor[columns] - places.imag) * PIXEL_MM
-        costs[_UPPER] += _cost_of_touching(
-            heights_mm[_UPPER], window.joint_space_mm[columns[_UPPER]]
-        )
-        if window.follows_bone:
+        columns = places.real.astype(np.intp).clip(0, len(crop.floor) - 1)
+        heights_mm = (crop.floor[columns] - places.imag) * PIXEL_MM
+        costs[_UPPER] += _cost_of_touching(heights_mm[_UPPER], crop.joint_space_mm[columns[_UPPER]])
+        if crop.follows_bone:
             costs[_LOWER] += _COST_OFF_BONE * (heights_mm[_LOWER] / BONE_DOUBT_MM) ** 2
         normals = normals_of(shape)
         if parameters.weigh_matches:
@@ -165,11 +166,11 @@ def search(
     return shape
 
 
-def _laid_on_bone(shape: Shape, window: Window, allowed: AllowedShapes) -> Shape:
+def _laid_on_bone(shape: Shape, crop: Crop, allowed: AllowedShapes) -> Shape:
     """The allowed shape nearest to a thin layer along the guide."""
     fractions = np.linspace(0, 1, BACK_END + 1)
-    lower = along(window.guide, fractions)
-    space_mm = np.interp(lower.real, np.arange(len(window.floor)), window.joint_space_mm)
+    lower = along(crop.guide, fractions)
+    space_mm = np.interp(lower.real, np.arange(len(crop.floor)), crop.joint_space_mm)
     lens_mm = _START_THICKNESS_MM * np.sqrt(np.sin(np.pi * fractions))
     upper = lower - 1j * np.minimum(lens_mm, space_mm / 2) / PIXEL_MM
     targets, vertical = np.r_[upper[:-1], lower[:0:-1]], np.full(LANDMARKS, 1j)
@@ -203,8 +204,8 @@ def _run(
     model = load_shape_model(scene.shape_model)
     allowed = AllowedShapes.of(model, parameters)
 
-    def find_outline(window: Window) -> Outline:
-        return outline_of(search(window, allowed, matcher(model, window.image), parameters))
+    def find_outline(crop: Crop) -> PlateOutline:
+        return outline_of(search(crop, allowed, matcher(model, crop.image), parameters))
 
     return label_plates(scene, parameters, find_outline, progress)
 
@@ -226,7 +227,12 @@ METHOD = Method(
     summary="A model of the tibial outline is fitted to patches of the vertical gradient.",
     parameters=AsmParameters,
     run=run_patches,
-    cartilages=(Cartilage.TIBIAL,),
+    colour="#882255",
+    phrase="an active shape model with gradient patches (tibia only)",
+    citation=CITATION,
+    tissues=(Label.TIBIAL_CARTILAGE,),
+    takes_shape_model=True,
+    propose_clicks=proposed_clicks,
     clicks=2,
 )
 COOTES_METHOD = replace(
@@ -236,4 +242,6 @@ COOTES_METHOD = replace(
     summary="The same model, fitted to profiles along its normals: the paper's baseline.",
     parameters=CootesParameters,
     run=run_profiles,
+    colour="#44AA99",
+    phrase="an active shape model with Cootes's profiles (tibia only)",
 )

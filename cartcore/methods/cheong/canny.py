@@ -7,15 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from cartcore.methods.cheong.outline import PIXEL_MM, Curve, Outline, along, rows_at
+from cartcore.methods.cheong import CITATION
+from cartcore.methods.cheong.crop import BONE_DOUBT_MM, TIBIAL_SHARE, Crop, Image
+from cartcore.methods.cheong.outline import PIXEL_MM, Curve, PlateOutline, along, rows_at
 from cartcore.methods.cheong.parameters import TibialParameters
 from cartcore.methods.cheong.plates import label_plates
 from cartcore.methods.cheong.spline import CONTROL_POINTS, SAMPLES, Restraint, climb, spline_basis
-from cartcore.methods.cheong.window import BONE_DOUBT_MM, TIBIAL_SHARE, Image, Window
+from cartcore.methods.cheong.starts import proposed_clicks
 from cartcore.methods.interface import Method, Scene
-from cartcore.parameters import setting
+from cartcore.parameters import parameter
 from cartcore.progress import Progress
-from cartcore.segmentation import Cartilage, Labels
+from cartcore.segmentation import Labels
+from cartcore.tissues import Label
 
 _SPREAD = 0.8  # of the distance between control points, over which the starts lie
 _EVEN = np.linspace(0, 1, CONTROL_POINTS)
@@ -32,7 +35,7 @@ _SUBPIXEL_SCALE, _SUBPIXEL_STEP = 0.6, 0.25
 
 @dataclass(frozen=True)
 class CannyParameters(TibialParameters):
-    coarse_mm: float = setting(
+    coarse_mm: float = parameter(
         2 * PIXEL_MM,
         "Coarse scale",
         "The Gaussian's σ in the first pass. The fine pass uses half of it.",
@@ -40,22 +43,22 @@ class CannyParameters(TibialParameters):
         limits=(0.3, 1.5),
         step=0.025,
     )
-    rounds: int = setting(
+    rounds: int = parameter(
         30, "Most rounds", "The limit on rounds of moves in each pass.", limits=(1, 200), step=1
     )
-    steady: bool = setting(
+    steady: bool = parameter(
         True,
         "Steady splines",
         "Stop control points from bunching, and keep the thickness even where the edge is faint.",
     )
-    starts: int = setting(
+    starts: int = parameter(
         5,
         "Starts",
         "Search this many times, with the control points moved along the plate, and take the mean.",
         limits=(1, 9),
         step=2,
     )
-    subpixel: bool = setting(
+    subpixel: bool = parameter(
         True, "Sub-pixel pass", "Add a third, finer pass with steps of a quarter of a pixel."
     )
 
@@ -68,12 +71,12 @@ class _Responses(NamedTuple):
     upper: list[tuple[Image, float]]
 
 
-def find_outline(window: Window, parameters: CannyParameters) -> Outline:
+def find_outline(crop: Crop, parameters: CannyParameters) -> PlateOutline:
     """A greedy climb ends wherever its start leads it, so the mean of several is steadier."""
-    responses = _responses(window, parameters)
+    responses = _responses(crop, parameters)
     found = [
-        _climbed(window, responses, controls, parameters)
-        for controls in _starting_controls(window, parameters.starts)
+        _climbed(crop, responses, controls, parameters)
+        for controls in _starting_controls(crop, parameters.starts)
     ]
     if len(found) == 1:
         return found[0]
@@ -82,22 +85,22 @@ def find_outline(window: Window, parameters: CannyParameters) -> Outline:
         columns + 1j * np.mean([rows_at(curve, columns) for curve in curves], axis=0)
         for curves in ([each.upper for each in found], [each.lower for each in found])
     )
-    return Outline(upper, lower)
+    return PlateOutline(upper, lower)
 
 
-def _responses(window: Window, parameters: CannyParameters) -> _Responses:
+def _responses(crop: Crop, parameters: CannyParameters) -> _Responses:
     coarse = parameters.coarse_mm / PIXEL_MM
-    heights_mm, space_mm = window.heights_mm, window.joint_space_mm
+    heights_mm, space_mm = crop.heights_mm, crop.joint_space_mm
     highest_centre_mm, bone_doubt_mm = (
-        (_HIGHEST_CENTRE_MM, BONE_DOUBT_MM) if window.follows_bone else (np.inf, np.inf)
+        (_HIGHEST_CENTRE_MM, BONE_DOUBT_MM) if crop.follows_bone else (np.inf, np.inf)
     )
-    layer = window.image * _below(heights_mm, np.minimum(space_mm / 2, highest_centre_mm))
+    layer = crop.image * _below(heights_mm, np.minimum(space_mm / 2, highest_centre_mm))
     passes = [(coarse, 1.0), (coarse / 2, 1.0)]
     if parameters.subpixel:
         passes.append((_SUBPIXEL_SCALE * coarse / 2, _SUBPIXEL_STEP))
     # Equation 2 at 90°, times σ so that an edge answers alike at every scale.
     edges = [
-        (sigma * ndimage.gaussian_filter(window.image, sigma, order=(1, 0)), step)
+        (sigma * ndimage.gaussian_filter(crop.image, sigma, order=(1, 0)), step)
         for sigma, step in passes
     ]
     near_bone = np.exp(-0.5 * (heights_mm / bone_doubt_mm) ** 2)
@@ -119,10 +122,10 @@ def _responses(window: Window, parameters: CannyParameters) -> _Responses:
 
 
 def _climbed(
-    window: Window, responses: _Responses, centre: Curve, parameters: CannyParameters
-) -> Outline:
+    crop: Crop, responses: _Responses, centre: Curve, parameters: CannyParameters
+) -> PlateOutline:
     slide = _SLIDE_MM / PIXEL_MM if parameters.steady else np.inf
-    restraint = Restraint(parameters.rounds, slide, 0.0, window.floor)
+    restraint = Restraint(parameters.rounds, slide, 0.0, crop.floor)
     for response, step in responses.centre:
         centre = climb(response, centre, step, restraint)
     lower = upper = centre
@@ -130,25 +133,25 @@ def _climbed(
         lower = climb(response, lower, step, restraint)
     lower = spline_basis() @ lower
     if parameters.steady:
-        floor = rows_at(lower, np.arange(len(window.floor)))
+        floor = rows_at(lower, np.arange(len(crop.floor)))
         restraint = replace(restraint, stiffness=_STIFFNESS, floor=floor)
     for response, step in responses.upper:
         upper = climb(response, upper, step, restraint)
-    return Outline(spline_basis() @ upper, lower)
+    return PlateOutline(spline_basis() @ upper, lower)
 
 
-def _starting_controls(window: Window, count: int) -> Iterator[Curve]:
+def _starting_controls(crop: Crop, count: int) -> Iterator[Curve]:
     """The user's eight points, or as many along the bone or the clicks, at several offsets."""
-    clicks = window.clicks
+    clicks = crop.clicks
     for shift in (np.arange(count) - (count - 1) / 2) / count:
         places = np.arange(CONTROL_POINTS, dtype=float)
         places[1:-1] += _SPREAD * shift
         if len(clicks) == CONTROL_POINTS:
             yield np.interp(places, np.arange(CONTROL_POINTS), clicks)
-        elif len(clicks) > CONTROL_POINTS or not window.follows_bone:
+        elif len(clicks) > CONTROL_POINTS or not crop.follows_bone:
             yield along(clicks, places / (CONTROL_POINTS - 1))
         else:
-            controls = along(window.guide, np.interp(places, np.arange(CONTROL_POINTS), _PROPOSED))
+            controls = along(crop.guide, np.interp(places, np.arange(CONTROL_POINTS), _PROPOSED))
             controls[1:-1] -= 1j * _START_HEIGHT_MM / PIXEL_MM
             yield controls
 
@@ -159,9 +162,7 @@ def _below(heights_mm: Image, limit_mm: Image | float) -> Image:
 
 
 def run(scene: Scene, parameters: CannyParameters, progress: Progress) -> Labels:
-    return label_plates(
-        scene, parameters, lambda window: find_outline(window, parameters), progress
-    )
+    return label_plates(scene, parameters, lambda crop: find_outline(crop, parameters), progress)
 
 
 METHOD = Method(
@@ -170,6 +171,10 @@ METHOD = Method(
     summary="Splines climb to the centre and the two borders of the tibial cartilage.",
     parameters=CannyParameters,
     run=run,
-    cartilages=(Cartilage.TIBIAL,),
+    colour="#999933",
+    phrase="directional Canny filters (tibia only)",
+    citation=CITATION,
+    tissues=(Label.TIBIAL_CARTILAGE,),
+    propose_clicks=proposed_clicks,
     clicks=CONTROL_POINTS,
 )

@@ -24,7 +24,7 @@ _STAIR_SMOOTHING_MM = 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class PlateOutline:
     """Both borders run from the front end to the back end."""
 
     upper: Curve
@@ -54,7 +54,7 @@ def along(curve: Curve, fractions: ArrayLike) -> Curve:
     return np.interp(np.multiply(fractions, lengths[-1]), lengths, curve)
 
 
-def outlines_of(mask: Mask, spacing_mm: Spacing) -> list[Outline]:
+def outlines_of(mask: Mask, spacing_mm: Spacing) -> list[PlateOutline]:
     """The plates in one slice of a tracing. Across a hole the two borders run together."""
     columns = np.flatnonzero(mask.any(axis=0))
     breaks = np.flatnonzero(np.diff(columns) * spacing_mm[2] > _LONGEST_HOLE_MM) + 1
@@ -70,5 +70,5 @@ def outlines_of(mask: Mask, spacing_mm: Spacing) -> list[Outline]:
         ends = borders[:, [0, -1]].mean(axis=0)
         across = np.r_[spanned[0] - 0.5, spanned, spanned[-1] + 0.5]
         points = (np.column_stack([np.r_[ends[0], rows, ends[1]], across]) for rows in borders)
-        outlines.append(Outline(*(to_curve(border, spacing_mm) for border in points)))
+        outlines.append(PlateOutline(*(to_curve(border, spacing_mm) for border in points)))
     return outlines

@@ -9,6 +9,7 @@ from cartcore.anatomy.regions.search import INSIDE_BONE_MM, SearchRegion
 from cartcore.methods.cheong.outline import PIXEL_MM, Curve, front_to_back
 from cartcore.methods.interface import Scene
 from cartcore.methods.strips import region_of
+from cartcore.parameters import Region
 from cartcore.segmentation import Cartilage
 
 _LEAST_FACING = 0.25  # of a normal's vertical part: steeper bone is a wall, not a plateau
@@ -29,8 +30,10 @@ class Plateau:
 
 def plateaus_of(scene: Scene) -> dict[int, Plateau]:
     """By slice index, for the slices in which the tibia has a joint surface."""
-    region = region_of(replace(scene, region="band"))
-    return scene.shared("plateaus", lambda: _plateaus(region, region.sample(scene.series.voxels)))
+    region = region_of(replace(scene, region=Region.BAND))
+    return scene.memo.value(
+        "plateaus", None, lambda: _plateaus(region, region.sample(scene.series.voxels))
+    )
 
 
 def _plateaus(region: SearchRegion, profiles: NDArray[np.float32]) -> dict[int, Plateau]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cartcore.errors import InputError
-from cartcore.methods.cheong.outline import Outline
+from cartcore.methods.cheong.outline import PlateOutline
 
 SHIPPED_MODEL = Path(__file__).with_name("shape_model.npz")
 LANDMARKS = 32
@@ -64,8 +64,8 @@ class ShapeModel:
         return buffer.getvalue()
 
 
-def outline_of(shape: Shape) -> Outline:
-    return Outline(shape[: BACK_END + 1], np.r_[shape[0], shape[: BACK_END - 1 : -1]])
+def outline_of(shape: Shape) -> PlateOutline:
+    return PlateOutline(shape[: BACK_END + 1], np.r_[shape[0], shape[: BACK_END - 1 : -1]])
 
 
 def load_shape_model(source: Path | bytes | None = None) -> ShapeModel:

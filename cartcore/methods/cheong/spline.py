@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from numba import njit
 
+from cartcore.methods.cheong.crop import Image, Values
 from cartcore.methods.cheong.outline import Curve
-from cartcore.methods.cheong.window import Image, Values
 
 CONTROL_POINTS = 8
 SAMPLES = 43  # the eight points, and five between each pair

@@ -14,7 +14,7 @@ from cartcore.methods.cheong.outline import (
     to_curve,
     to_points,
 )
-from cartcore.methods.cheong.parameters import CARRY_MM
+from cartcore.methods.cheong.parameters import CARRY_MM, TibialParameters
 from cartcore.methods.cheong.plateau import Plateau, plateaus_of
 from cartcore.methods.interface import Points, Scene
 
@@ -112,3 +112,7 @@ def _moved(clicks: Curve, source: Plateau, target: Plateau) -> Curve:
         return np.interp(plate[0].real + fractions * (plate[-1] - plate[0]).real, plate.real, plate)
 
     return ends + at_fractions(new) - at_fractions(old)
+
+
+def proposed_clicks(scene: Scene, parameters: TibialParameters, index: int) -> list[Points]:
+    return [start.points for start in starts_on(scene, index, parameters.carry_mm)]

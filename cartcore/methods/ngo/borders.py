@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from cartcore.anatomy.regions import SearchRegion
 from cartcore.anatomy.regions.search import COLUMN_STEP_MM, Depths, Indices, Strip
 from cartcore.anatomy.regions.smoothing import local_mean
-from cartcore.anatomy.regions.surface import Vectors, true_runs
+from cartcore.anatomy.regions.surface import Vectors
+from cartcore.geometry import true_runs
 from cartcore.methods.interface import Scene
 from cartcore.methods.polygons import pixels_inside
 from cartcore.segmentation import Cartilage, Labels, Mask

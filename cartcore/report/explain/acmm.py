@@ -7,7 +7,6 @@ import plotly.graph_objects as go
 
 from cartcore.methods.interface import Points
 from cartcore.methods.ngo.bssm.explain import ScannedStrip
-from cartcore.palette import CARTILAGE_COLOURS
 from cartcore.report import style
 from cartcore.report.explain.slices import joined, on_slice, slice_figure
 from cartcore.segmentation import Cartilage
@@ -60,7 +59,7 @@ def snake_animation(series: Series, index: int, snakes: Snakes) -> go.Figure:
                 joined(contours, closed=True),
                 "lines+markers",
                 name=cartilage.capitalize(),
-                line={"color": CARTILAGE_COLOURS[cartilage], "width": 2, "simplify": False},
+                line={"color": cartilage.tissue.colour, "width": 2, "simplify": False},
                 marker_size=4,
             )
             for cartilage, contours in _by_cartilage(snakes, step).items()
@@ -108,7 +107,7 @@ def area_by_step(snakes: Snakes, spacing_mm: Spacing) -> go.Figure:
                 y=[sum(map(area_mm2, contours[cartilage])) for contours in steps],
                 name=cartilage.capitalize(),
                 mode="lines",
-                line={"color": CARTILAGE_COLOURS[cartilage], "width": 3},
+                line={"color": cartilage.tissue.colour, "width": 3},
                 hovertemplate="Step %{x}: %{y:.1f} mm²",
             )
             for cartilage in steps[0]

@@ -15,7 +15,6 @@ from cartcore.methods.ngo.bssm.explain import ScannedStrip
 from cartcore.methods.ngo.bssm.parameters import BssmParameters
 from cartcore.methods.ngo.bssm.scan import Source
 from cartcore.methods.strips import region_of
-from cartcore.palette import CARTILAGE_COLOURS
 from cartcore.report import style
 from cartcore.report.explain.slices import joined, on_slice, slice_figure
 from cartcore.segmentation import Cartilage
@@ -165,7 +164,7 @@ def column_profile(strip: ScannedStrip, column: int, chosen_operator: str) -> go
             yref="paper",
             y0=0,
             y1=1,
-            fillcolor=style.translucent(CARTILAGE_COLOURS[strip.cartilage], 0.3),
+            fillcolor=style.translucent(strip.cartilage.tissue.colour, 0.3),
             line_width=0,
             layer="below",
             name="Cartilage",

@@ -7,11 +7,10 @@ import numpy as np
 import plotly.graph_objects as go
 
 from cartcore.methods.cheong.shape_model import BACK_END, LANDMARKS, PATCH_SIDE, Shape, ShapeModel
-from cartcore.palette import CARTILAGE_COLOURS
 from cartcore.report import style
 from cartcore.segmentation import Cartilage
 
-_COLOUR = CARTILAGE_COLOURS[Cartilage.TIBIAL]
+_COLOUR = Cartilage.TIBIAL.tissue.colour
 
 
 def _outline(shape: Shape, **details: Any) -> go.Scatter:

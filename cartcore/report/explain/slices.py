@@ -1,7 +1,5 @@
 """A slice as the backdrop of a figure whose axes count the slice's pixels."""
 
-import base64
-import io
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +8,7 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 from PIL import Image
 
+from cartcore.io.exports.overlays import data_url
 from cartcore.methods.interface import Points
 from cartcore.report import style
 from cartcore.series import Series
@@ -47,9 +46,8 @@ def slice_figure(
     picture = Image.fromarray((255 * grey).astype(np.uint8))
     if overlay is not None:
         picture = Image.alpha_composite(picture.convert("RGBA"), Image.fromarray(overlay))
-    picture.save(buffer := io.BytesIO(), "PNG", compress_level=1)
     figure.add_layout_image(
-        source="data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode(),
+        source=data_url(picture),
         xref="x",
         yref="y",
         x=-0.5,

@@ -8,7 +8,7 @@ from cartcore.measure.agreement.statistics import (
     paired_statistics,
     total_error_percent,
 )
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 from cartcore.report import style
 from cartcore.report.agreement_charts import Pairs
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from cartcore.errors import InputError
 from cartcore.io.sources.atomic import write_file
 from cartcore.methods.cheong.appearance import patches_at, profiles_at
-from cartcore.methods.cheong.outline import PIXEL_MM, Outline, outlines_of, to_points
+from cartcore.methods.cheong.crop import Image, Values, cut_window, values_at
+from cartcore.methods.cheong.outline import PIXEL_MM, PlateOutline, outlines_of, to_points
 from cartcore.methods.cheong.parameters import TibialParameters
 from cartcore.methods.cheong.plateau import Plateau
 from cartcore.methods.cheong.shape_model import BACK_END, PROFILE_LENGTH, ShapeModel
-from cartcore.methods.cheong.window import Image, Values, cut_window, values_at
 from cartcore.progress import Progress, portion, silent
 from cartcore.segmentation import Cartilage, Segmentation
 from cartcore.series import Series, Spacing
@@ -77,21 +77,21 @@ def fit_shape_model(tracings: Iterable[Tracing], progress: Progress = silent) ->
     )
 
 
-def _examples(series: Series, tracing: Segmentation) -> Iterator[tuple[Outline, Image]]:
-    """Each outline with the window that a search would see, and counted from its corner."""
+def _examples(series: Series, tracing: Segmentation) -> Iterator[tuple[PlateOutline, Image]]:
+    """Each outline with the crop that a search would see, and counted from its corner."""
     for index in np.flatnonzero(tracing.slice_is_labelled):
         pixels = series.voxels[index]
         mask = tracing.labels[index] == Cartilage.TIBIAL.label
         for outline in outlines_of(mask, series.spacing_mm):
             plateau = Plateau((outline.lower,), levels=_levels(pixels, series.spacing_mm, outline))
             ends = outline.lower[[0, -1]]
-            window = cut_window(pixels, series.spacing_mm, ends, plateau, TibialParameters())
-            origin = window.origin
-            yield Outline(outline.upper - origin, outline.lower - origin), window.image
+            crop = cut_window(pixels, series.spacing_mm, ends, plateau, TibialParameters())
+            origin = crop.origin
+            yield PlateOutline(outline.upper - origin, outline.lower - origin), crop.image
 
 
 def _levels(
-    pixels: NDArray[np.float32], spacing_mm: Spacing, outline: Outline
+    pixels: NDArray[np.float32], spacing_mm: Spacing, outline: PlateOutline
 ) -> tuple[float, float]:
     """The grey levels of the marrow under an outline and of the cartilage in it."""
 
@@ -104,10 +104,10 @@ def _levels(
     return float(np.median(marrow)), float(np.median(cartilage.max(axis=0)))
 
 
-def _sample(examples: Iterable[tuple[Outline, Image]]) -> list[tuple[Outline, Image]]:
+def _sample(examples: Iterable[tuple[PlateOutline, Image]]) -> list[tuple[PlateOutline, Image]]:
     """A seeded reservoir sample, so that hundreds of knees fit in memory."""
     rng = np.random.default_rng(0)
-    kept: list[tuple[Outline, Image]] = []
+    kept: list[tuple[PlateOutline, Image]] = []
     for seen, example in enumerate(examples):
         if seen < MOST_OUTLINES:
             kept.append(example)

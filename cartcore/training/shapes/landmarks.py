@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cartcore.methods.cheong.outline import Outline, along
+from cartcore.methods.cheong.outline import PlateOutline, along
 from cartcore.methods.cheong.shape_model import LANDMARKS, Shape
 from cartcore.progress import Progress, silent
 from cartcore.training.shapes.statistics import align_to, principal_modes, procrustes_mean
@@ -26,20 +26,15 @@ NOISE_VARIANCE = 0.002**2
 EVEN_NODES = np.linspace(0, 1, SPANS + 1)
 
 
-def description_length(variances: NDArray[np.float64]) -> float:
-    """Thodberg's cost: logarithmic in the modes above the noise, linear in those below."""
-    ratios = variances / NOISE_VARIANCE
-    return float(np.sum(np.log(np.maximum(ratios, 1)) + np.minimum(ratios, 1)))
-
-
 def place_landmarks(
-    outlines: Sequence[Outline], progress: Progress = silent, passes: int = PASSES
+    outlines: Sequence[PlateOutline], progress: Progress = silent, passes: int = PASSES
 ) -> Shape:
     """Landmarks of shape (outlines, 32); with no passes they are evenly spaced.
 
-    Thodberg decomposes the covariance again for every trial move. The cost is concave in the
-    covariance, so it also falls whenever an outline's Mahalanobis distance does, and that can be
-    lowered for all outlines at once.
+    Thodberg's cost is logarithmic in the modes above the noise, and linear in those below. He
+    decomposes the covariance again for every trial move. The cost is concave in the covariance, so
+    it also falls whenever an outline's Mahalanobis distance does, and that can be lowered for all
+    outlines at once.
     """
     even = np.linspace(0, 1, BORDER_SAMPLES)
     borders = np.array([[along(o.upper, even), along(o.lower, even)] for o in outlines])

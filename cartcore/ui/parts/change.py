@@ -11,13 +11,14 @@ from cartcore.io.tables.writing import csv_bytes
 from cartcore.measure.change import Change, measure_change
 from cartcore.measure.morphometry import Morphometry, measure_morphometry
 from cartcore.measure.repeatability import repeatability
-from cartcore.methods.titles import method_of, title_of
+from cartcore.methods.registry import title_of
 from cartcore.progress import portion
 from cartcore.report.maps import difference_map
-from cartcore.report.regions import change_chart, change_rows
-from cartcore.segmentation import Label
+from cartcore.report.plates import change_chart, change_rows
+from cartcore.segmentation import Provenance
 from cartcore.series import Series
 from cartcore.study import Study
+from cartcore.tissues import Label
 from cartcore.ui.parts.downloads import offer
 from cartcore.ui.parts.morphometry import PICTURE_HEIGHT, LabelUpload, show_rows
 from cartcore.ui.shell import state
@@ -52,15 +53,17 @@ def _is_sample(series: Series) -> bool:
 
 
 def choose_follow_up(study: Study | None, name: str) -> FollowUp:
+    found = study.segmentations().get(name) if study else None
+    is_result = found is not None and found.provenance is not Provenance.TRACED
     with st.expander("Upload a follow-up", not (study and _is_sample(study.series))):
-        if study and method_of(name) in study.results:
+        if is_result:
             follow_up = FollowUp(series=upload_series("follow_up", "A later scan of the same knee"))
         else:
             upload = LabelUpload.kept("follow_up")
             upload.show("A label map of a later scan of the same knee", "follow_up_labels")
             follow_up = FollowUp(labels=upload.morphometry)
     if study and not (follow_up.series or follow_up.labels) and _is_sample(study.series):
-        if method_of(name) in study.results:
+        if is_result:
             return FollowUp(series=_sample_follow_up()[0], is_sample=True)
         if study.reference_labels and name == study.reference_labels.name:
             return FollowUp(labels=_sample_follow_up()[1], is_sample=True)
@@ -68,10 +71,11 @@ def choose_follow_up(study: Study | None, name: str) -> FollowUp:
 
 
 def _segment_alike(study: Study, name: str, series: Series) -> Morphometry:
-    """The follow-up by the baseline's method and settings, and corrected if both visits are."""
+    """The follow-up by the baseline's method and parameters, and corrected if both visits are."""
     later = state.remembered("follow-up study", series, lambda: state.new_study(series))
     later.refresh()
-    method, later.shape_model = method_of(name), study.shape_model
+    later.use_shape_model(study.shape_model)
+    method = study.segmentation(name).method
     result = study.results[method]
     with state.progress_bar() as progress:
         later.run(method, result.parameters, result.region, portion(progress, 0, 0.8))
@@ -131,7 +135,7 @@ def show_table(change: Change, measure: str) -> None:
 
 def show_method(change: Change) -> None:
     fits = ", ".join(
-        f"{Label(cartilage.bone_label).name.lower()} {alignment.misfit_mm:.2f} mm"
+        f"{Label(cartilage.bone_label).word} {alignment.misfit_mm:.2f} mm"
         for cartilage, alignment in change.alignments.items()
     )
     st.caption(f"Each bone is aligned on its own. Median gap after alignment: {fits}.")
@@ -141,7 +145,7 @@ def show_method(change: Change) -> None:
             f"The grey band is the least change that {title_of(name)} can detect (95 %), measured "
             f"on {figures['knees']} **simulated** knees scanned twice each at "
             f"{' × '.join(f'{mm:.2g}' for mm in figures['spacing_mm'])} mm, with the shipped "
-            "weights and default settings. Real rescans vary more, and "
+            "weights and default parameters. Real rescans vary more, and "
             "one region in 20 passes the band by chance."
         )
     else:

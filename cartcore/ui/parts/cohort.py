@@ -4,24 +4,25 @@ import base64
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from cartcore.batch import read_cohort, table_path, thumbnail_path
+from cartcore.batch import read_cohort
+from cartcore.batch.table import table_path, thumbnail_path
 from cartcore.batch.task import SIMULATED_NOTE
 from cartcore.io.tables.writing import csv_bytes
 from cartcore.measure import groups
-from cartcore.methods.titles import title_of
+from cartcore.memo import Memo, Value
+from cartcore.methods.registry import title_of
 from cartcore.report import agreement_rows, cohort_charts
 from cartcore.report.agreement_charts import bland_altman_chart, correlation_chart
 from cartcore.segmentation import Cartilage
 from cartcore.ui.parts.cohort_link import open_in_editor
+from cartcore.ui.parts.downloads import offer
 from cartcore.ui.text import plain, refusals
 from cartcore.ui.widgets.charts import show_chart
-
-Value = TypeVar("Value")
 
 _QUANTITIES = {"volume_mm3": ("volume", "mm³"), "thickness_mm": ("thickness", "mm")}
 
@@ -34,20 +35,18 @@ class OpenCohort:
     knee: str | None = None
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     _version: Any = None
-    _memory: dict[Hashable, Any] = field(default_factory=dict)
+    _memo: Memo = field(default_factory=Memo)
 
     def refresh(self) -> None:
         path = table_path(self.folder)
         version = path.stat().st_mtime_ns if path.is_file() else None
         if version is None or version != self._version:
-            self.table, self._memory, self._version = read_cohort(self.folder), {}, version
+            self.table, self._version = read_cohort(self.folder), version
 
     def worked_out(self, function: Callable[..., Value], *arguments: Hashable) -> Value:
         """`function(table, *arguments)`, computed once for each state of the table."""
-        if (function, arguments) not in self._memory:
-            self._memory[function, arguments] = function(self.table, *arguments)
-        value: Value = self._memory[function, arguments]
-        return value
+        name = function, arguments
+        return self._memo.value(name, self._version, lambda: function(self.table, *arguments))
 
     def select(self, knee: str) -> None:
         self.knee = knee
@@ -120,13 +119,7 @@ def show_review_list(run: OpenCohort, method: str) -> None:
             },
         },
     )
-    st.download_button(
-        "This list as CSV",
-        lambda: csv_bytes(knees.reset_index()),
-        "cohort_review.csv",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+    offer("cohort_review.csv", "This list.", lambda: csv_bytes(knees.reset_index()))
 
 
 def show_distributions(run: OpenCohort, method: str) -> None:

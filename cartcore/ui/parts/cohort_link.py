@@ -5,6 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from cartcore.batch.review import open_knee, update_edited_knees, update_knee
 from cartcore.ui.shell import state
 from cartcore.ui.shell.navigation import page_path
 from cartcore.ui.text import plain, refusals
@@ -22,8 +23,6 @@ def _origin() -> _Origin:
 
 
 def open_in_editor(folder: Path, knee: str) -> None:
-    from cartcore.batch import open_knee
-
     with state.progress_bar() as progress:
         study = open_knee(folder, knee, progress)
     state.set_study(study)
@@ -36,8 +35,6 @@ def open_in_editor(folder: Path, knee: str) -> None:
 
 def take_in_corrections(folder: Path) -> None:
     """Put into the cohort's table the open knee's edits, and any left by a tab that was closed."""
-    from cartcore.batch import update_edited_knees, update_knee
-
     origin, study = _origin(), state.current_study()
     with st.spinner("Updating the cohort's table"):
         if origin.folder and study:

@@ -7,9 +7,8 @@ import streamlit as st
 
 from cartcore.io.tables.writing import csv_bytes
 from cartcore.measure.agreement import Comparison, agreement_table, compare
-from cartcore.measure.footprint import PARTS, TOTAL, Footprint, as_footprint
-from cartcore.methods.registry import METHODS
-from cartcore.methods.titles import method_of, title_of
+from cartcore.measure.footprint import PARTS, TOTAL, Footprint
+from cartcore.methods.registry import METHODS, title_of
 from cartcore.report import agreement_rows
 from cartcore.report.agreement_charts import (
     Pairs,
@@ -20,9 +19,10 @@ from cartcore.report.agreement_charts import (
 )
 from cartcore.report.charts import area_chart, volume_chart
 from cartcore.study import REFERENCE, TRACING, Study
+from cartcore.ui.parts.downloads import offer
 from cartcore.ui.shell import state
 from cartcore.ui.viewer import Panel
-from cartcore.ui.widgets.charts import open_slice, show_chart
+from cartcore.ui.widgets.charts import show_chart_pair
 
 CHART_HEIGHT = 320
 _BESIDE_THE_TABS = """<style>
@@ -63,7 +63,7 @@ class Lineup:
 def result_names(study: Study) -> list[str]:
     """Each method's automatic result, with its correction beside it."""
     found = study.segmentations()
-    return [name for method in METHODS for name in found if method_of(name) == method]
+    return [name for method in METHODS for name, each in found.items() if each.method == method]
 
 
 def choose_baseline(study: Study, names: Sequence[str]) -> str | None:
@@ -76,7 +76,7 @@ def choose_baseline(study: Study, names: Sequence[str]) -> str | None:
     return st.selectbox(
         "Against",
         options,
-        format_func=lambda name: f"Against: {title_of(name)}",
+        format_func=lambda name: f"Against: {state.title_of_result(name)}",
         key=state.study_key(f"baseline_{options[0]}"),
         persist_state="session",
         label_visibility="collapsed",
@@ -86,7 +86,10 @@ def choose_baseline(study: Study, names: Sequence[str]) -> str | None:
 
 def panels(study: Study, names: Sequence[str], baseline: str | None) -> list[Panel]:
     """Each method as it now stands, over the baseline's outline, and where they disagree."""
-    shown = [study.current(method) for method in dict.fromkeys(map(method_of, names))]
+    shown = [
+        study.current(method)
+        for method in dict.fromkeys(study.segmentation(n).method for n in names)
+    ]
     outline = (study.segmentations() | {REFERENCE: study.reference_labels}).get(baseline or "")
     views = [Panel(each, against=None if each is outline else outline) for each in shown]
     disputing = shown if len(shown) > 1 else [each for each in (*shown, outline) if each]
@@ -94,18 +97,8 @@ def panels(study: Study, names: Sequence[str], baseline: str | None) -> list[Pan
 
 
 def line_up(study: Study, names: Sequence[str], baseline: str | None) -> Lineup:
-    results = [footprint_of(study, name) for name in names]
-    return Lineup(results, footprint_of(study, baseline) if baseline else None)
-
-
-def footprint_of(study: Study, name: str) -> Footprint:
-    """Of a segmentation, or of the reference even if that is a table. Made once."""
-    table = study.reference_areas if name == REFERENCE else None
-    source = study.segmentation(name) if table is None else table
-    # The source is kept so that its id stays its own: tables cannot be compared with `!=`.
-    return state.remembered(
-        ("footprint", name), id(source), lambda: (as_footprint(source, study.series.grid), source)
-    )[0]
+    results = [study.footprint(name) for name in names]
+    return Lineup(results, study.footprint(baseline) if baseline else None)
 
 
 def _compared(result: Footprint, baseline: Footprint) -> Comparison:
@@ -131,7 +124,7 @@ def choose_part(lineup: Lineup) -> str:
 def show_scope(lineup: Lineup, part: str) -> None:
     """Say what the charts leave out: methods without this part, and slices without a reference."""
     notes = []
-    if absent := [title_of(each.name) for each in lineup.results if part not in each.areas_mm2]:
+    if absent := [title_of(each) for each in lineup.results if part not in each.areas_mm2]:
         notes.append(f"Choose Tibial to see the tibia-only results too: {'; '.join(absent)}.")
     compared = [each.parts[part].compared for each in lineup.comparisons if part in each.parts]
     if compared and not compared[0].all():
@@ -149,19 +142,14 @@ def show_scope(lineup: Lineup, part: str) -> None:
 
 
 def show_areas(lineup: Lineup, part: str) -> None:
-    areas, volumes = state.remembered(
-        ("area charts", part),
-        lineup,
+    show_chart_pair(
+        ("area_chart", "volume_chart"),
+        (lineup, part),
         lambda: (
             area_chart(lineup.results, part, lineup.reference, height=CHART_HEIGHT),
             volume_chart(lineup.results, lineup.reference, height=CHART_HEIGHT),
         ),
     )
-    left, right = st.columns([3, 2], gap="medium")
-    with left:
-        show_chart(areas, "area_chart", open_slice)
-    with right:
-        show_chart(volumes, "volume_chart")
 
 
 def show_correlation(lineup: Lineup, part: str) -> None:
@@ -169,20 +157,16 @@ def show_correlation(lineup: Lineup, part: str) -> None:
     if not (pairs and lineup.baseline):
         _ask_for_a_second_result()
         return
-    against = title_of(lineup.baseline.name)
-    correlation, bland_altman = state.remembered(
-        ("agreement charts", part),
-        lineup,
+    against = title_of(lineup.baseline)
+    show_chart_pair(
+        ("correlation_chart", "bland_altman_chart"),
+        (lineup, part),
         lambda: [
             chart(pairs, against, height=CHART_HEIGHT)
             for chart in (correlation_chart, bland_altman_chart)
         ],
+        (1, 1),
     )
-    left, right = st.columns(2, gap="medium")
-    with left:
-        show_chart(correlation, "correlation_chart", open_slice)
-    with right:
-        show_chart(bland_altman, "bland_altman_chart", open_slice)
 
 
 def show_overlap(lineup: Lineup, part: str) -> None:
@@ -197,19 +181,14 @@ def show_overlap(lineup: Lineup, part: str) -> None:
     # A table of areas has no outlines, so the last result stands in for it.
     baseline = lineup.baseline if lineup.baseline in outlined else outlined[-1]
     agreements = [_compared(each, baseline).parts[part] for each in outlined if each != baseline]
-    by_slice, matrix = state.remembered(
-        ("overlap charts", part),
-        lineup,
+    show_chart_pair(
+        ("dice_chart", "dice_matrix"),
+        (lineup, part),
         lambda: (
-            dice_chart(agreements, title_of(baseline.name), CHART_HEIGHT),
+            dice_chart(agreements, title_of(baseline), CHART_HEIGHT),
             dice_matrix_chart(outlined, part, CHART_HEIGHT),
         ),
     )
-    left, right = st.columns([3, 2], gap="medium")
-    with left:
-        show_chart(by_slice, "dice_chart", open_slice)
-    with right:
-        show_chart(matrix, "dice_matrix")
 
 
 def show_statistics(lineup: Lineup, part: str) -> None:
@@ -229,15 +208,9 @@ def show_statistics(lineup: Lineup, part: str) -> None:
                 for column in columns
             },
         )
-    corrected = any(each.name != method_of(each.name) for each in lineup.results)
+    corrected = any(each.name != each.method for each in lineup.results)
     st.caption(f"{agreement_rows.INTERVALS_NOTE} {agreement_rows.ACCURACIES_NOTE * corrected}")
-    st.download_button(
-        "agreement.csv",
-        lambda: csv_bytes(agreement_table(comparisons)),
-        "agreement.csv",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+    offer("agreement.csv", "Every figure.", lambda: csv_bytes(agreement_table(comparisons)))
 
 
 def _ask_for_a_second_result() -> None:

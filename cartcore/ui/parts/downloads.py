@@ -4,17 +4,17 @@ import io
 import json
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from cartcore.io import exports
-from cartcore.io.exports.dicom_seg import dicom_seg_bytes
+from cartcore import outputs
+from cartcore.formats import IDENTITY_WARNING, Format, Subject
 from cartcore.io.tables.writing import csv_bytes
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 from cartcore.segmentation import Provenance
-from cartcore.study import Study, outputs
-from cartcore.study.archive import SUFFIX, study_bytes
+from cartcore.study import Study
 from cartcore.ui.shell import state
 
 
@@ -35,6 +35,15 @@ def offer(name: str, what: str, make: Callable[[], bytes | str], **button: Any) 
         st.caption(what)
 
 
+def _offer_format(kind: Format, make: Callable[[], dict[str, bytes]], result: str = "") -> None:
+    name = kind.file.format(result)
+    offer(name, kind.purpose, lambda: zip_bytes(make()) if name.endswith(".zip") else make()[name])
+
+
+def _formats_of(subject: Subject) -> list[Format]:
+    return [kind for kind in Format if kind.subject is subject]
+
+
 def offer_everything(study: Study) -> None:
     offer(
         "results.zip",
@@ -43,36 +52,17 @@ def offer_everything(study: Study) -> None:
         type="primary",
     )
     offer(
-        "report.html",
-        "Overlays, charts, tables and methods. Opens offline.",
-        lambda: _report(study),
+        outputs.RUN_FILE,
+        "Version, parameters, timings and flags.",
+        lambda: json.dumps(outputs.run_record(study), indent=2),
     )
-
-
-def _report(study: Study) -> str:
-    from cartcore.report.html import render_report
-
-    return render_report(study)
 
 
 def offer_tables(study: Study) -> None:
     offer("areas.csv", "Area by method, slice and cartilage.", lambda: csv_bytes(study.areas()))
     offer("volumes.csv", "Volume by method and cartilage.", lambda: csv_bytes(study.volumes()))
-    offer(
-        "morphometry.csv",
-        "Thickness, area and volume by region.",
-        lambda: csv_bytes(outputs.morphometry_table(study)),
-    )
-    offer(
-        "tables.xlsx",
-        "All the tables, in one workbook.",
-        lambda: outputs.output_files(study, ["xlsx", "morphometry"])["tables.xlsx"],
-    )
-    offer(
-        "run.json",
-        "Version, parameters, timings and flags.",
-        lambda: json.dumps(outputs.run_record(study), indent=2),
-    )
+    for kind in _formats_of(Subject.TABLES):
+        _offer_format(kind, lambda: outputs.output_files(study, _formats_of(Subject.TABLES)))
 
 
 def offer_masks(study: Study) -> None:
@@ -83,31 +73,24 @@ def offer_masks(study: Study) -> None:
         list(found),
         default=[*drawn, *found][0],
         required=True,
-        format_func=title_of,
+        format_func=lambda each: title_of(found[each]),
         key=state.study_key(f"mask_of_{'_'.join(found)}"),
         label_visibility="collapsed",
         wrap=True,
     )
-    chosen = found[name]
-    offer(f"{name}.nii.gz", "For ITK-SNAP.", lambda: exports.nifti_bytes(chosen, series))
-    offer(f"{name}.seg.nrrd", "For 3D Slicer.", lambda: exports.seg_nrrd_bytes(chosen, series))
-    offer(
-        f"{name}-overlays.zip",
-        "A PNG of each slice with cartilage.",
-        lambda: zip_bytes(outputs.overlay_files(study, chosen)),
-    )
-    if exports.can_export_dicom_seg(series):
-        with st.popover("DICOM SEG, with the patient's identity", icon=":material/warning:"):
-            st.warning(exports.DICOM_SEG_WARNING)
-            offer(f"{name}.dcm", "For a PACS.", lambda: dicom_seg_bytes(chosen, series))
+    for kind in _formats_of(Subject.RESULT):
+        make = partial(kind.files, found[name], series, name=name)
+        if kind is not Format.DICOM_SEG:
+            _offer_format(kind, make, name)
+        elif series.dicom_headers:
+            with st.popover("DICOM SEG, with the patient's identity", icon=":material/warning:"):
+                st.warning(IDENTITY_WARNING)
+                _offer_format(kind, make, name)
 
 
 def offer_to_carry_on(study: Study) -> None:
-    offer(
-        f"study{SUFFIX}",
-        "The image, results, edits and clicks. Open it on the Load page of any CartCore.",
-        lambda: study_bytes(study),
-    )
+    for kind in _formats_of(Subject.STUDY):
+        _offer_format(kind, partial(kind.files, study))
     for target in study.edits.targets():
         if target not in study.segmentations() or not study.current(target).cartilages:
             continue

@@ -12,7 +12,6 @@ from cartcore.study import Study
 from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
 from cartcore.ui.widgets.choices import parameter_control
-from cartcore.ui.widgets.running import Job
 
 
 def show_steps(steps: dict[str, str]) -> None:
@@ -22,16 +21,11 @@ def show_steps(steps: dict[str, str]) -> None:
 
 
 def require_scene(study: Study, method: str) -> tuple[Scene, Any]:
-    """The scene and parameters with which the method last ran. A refusal ends the page."""
-    job = Job.as_last_run(study, method)
+    """The scene and parameters that the study has for the method. A refusal ends the page."""
     with refusals(stop=True), state.progress_bar() as progress:
-        anatomy = study.locate(progress).anatomy
-        state.remembered(
-            "contrast_to_explain",
-            anatomy,
-            lambda: require_usable_contrast(study.series, anatomy, METHODS[method]),
-        )
-    return study.scene(method, job.parameters, job.region), job.parameters
+        study.locate(progress)
+        require_usable_contrast(study.scene(method), METHODS[method])
+    return study.scene(method), study.request(method).parameters
 
 
 def slice_slider(study: Study) -> int:
@@ -54,7 +48,7 @@ def try_parameter(parameters: Any, name: str) -> Any:
     key, value = state.study_key(f"explained_{name}"), getattr(parameters, name)
     st.session_state.setdefault(key, value)
     return replace(
-        parameters, **{name: parameter_control(parameters.settings()[name], type(value), key)}
+        parameters, **{name: parameter_control(parameters.specs()[name], type(value), key=key)}
     )
 
 

@@ -9,9 +9,10 @@ from streamlit.delta_generator import DeltaGenerator
 from cartcore.errors import InputError
 from cartcore.io.scans.turning import CLOCKWISE, Turn, turned
 from cartcore.io.sources.files import Upload
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 from cartcore.series import Series
 from cartcore.study import Study
+from cartcore.study.archive import SUFFIX, open_study
 from cartcore.ui.shell import state
 from cartcore.ui.shell.navigation import page_path
 from cartcore.ui.text import plain
@@ -72,7 +73,6 @@ def _ask_for_path(choice: ScanChoice) -> None:
 
 def open_what_was_chosen() -> bool:
     """Make a study of the input. False while that is refused, or waits for an answer."""
-    from cartcore.study.archive import SUFFIX, open_study
 
     choice = scan_choice()
     source = choice.source
@@ -84,10 +84,10 @@ def open_what_was_chosen() -> bool:
     visit.is_opening = source is not None and not (choice.series or choice.refusal)
     try:
         if content and name.lower().endswith(SUFFIX) and not choice.refusal:
-            state.set_study(open_study(content, state.owner()))
+            state.set_study(open_study(content, visit.owner))
             st.rerun()
         series = choice.load()
-        if series and visit.memory.get("opened") is not series:
+        if series and choice.opened is not series:
             with st.spinner("Opening the series"):
                 _open(state.new_study(series), choice)
             st.rerun()
@@ -99,9 +99,9 @@ def open_what_was_chosen() -> bool:
 
 
 def _open(study: Study, choice: ScanChoice) -> None:
-    visit = current_visit()
     state.set_study(study)
-    visit.memory |= {"scan": (None, choice), "opened": choice.series}
+    choice.opened = choice.series
+    state.remembered("scan", None, lambda: choice)
 
 
 def describe_series(series: Series) -> None:
@@ -122,7 +122,7 @@ def describe_series(series: Series) -> None:
 
 
 def offer_saved_work(study: Study) -> None:
-    if targets := study.edits.targets("slice", "clicks", "contours"):
+    if targets := study.edits.worked_on():
         names = " and ".join(title_of(target) for target in targets)
         st.success(f"Your saved edits of this series are back: {names}.", icon=":material/history:")
         st.page_link(page_path("edit"), label="Go on editing", icon=":material/edit:")

@@ -3,38 +3,16 @@
 import numpy as np
 import streamlit as st
 
-from cartcore.measure.footprint import TOTAL, Footprint
-from cartcore.report.charts import area_chart, volume_chart
-from cartcore.study import REFERENCE, TRACING, Study
-from cartcore.ui.parts.comparison import footprint_of
-from cartcore.ui.shell import state
+from cartcore.measure.footprint import widest_part
+from cartcore.report.charts import area_chart
+from cartcore.study import TRACING, Study
+from cartcore.ui.parts.comparison import Lineup, show_areas
 from cartcore.ui.widgets.charts import open_slice, show_chart
 
 
-def _widest_part(results: list[Footprint]) -> str:
-    """The total, unless no result holds all three cartilages."""
-    parts = [part for result in results for part in result.areas_mm2]
-    return TOTAL if TOTAL in parts or not parts else parts[0]
-
-
 def show_areas_and_volumes(study: Study) -> None:
-    names = [name for name, each in study.segmentations().items() if each is not study.reference]
-    results = [footprint_of(study, name) for name in names]
-    has_reference = study.reference or study.reference_areas is not None
-    reference = footprint_of(study, REFERENCE) if has_reference else None
-    areas, volumes = state.remembered(
-        "areas and volumes",
-        (results, reference),
-        lambda: (
-            area_chart(results, _widest_part(results), reference, height=330),
-            volume_chart(results, reference, height=330),
-        ),
-    )
-    left, right = st.columns(2, gap="medium")
-    with left:
-        show_chart(areas, "segment_areas", open_slice)
-    with right:
-        show_chart(volumes, "segment_volumes")
+    results, reference = study.against_reference()
+    show_areas(Lineup(results, reference), widest_part(results))
 
 
 def show_effect_of_edits(study: Study, target: str) -> None:
@@ -47,7 +25,7 @@ def show_effect_of_edits(study: Study, target: str) -> None:
         )
         return
     current = study.current(target)
-    results = [footprint_of(study, name) for name in dict.fromkeys([target, current.name])]
+    results = [study.footprint(name) for name in dict.fromkeys([target, current.name])]
     verb = "traced" if target == TRACING else "corrected"
     lines = [f"**{edited} of {current.grid.shape[0]} slices {verb}**", "", "| | mm³ | Change |"]
     lines.append("|---|--:|--:|")
@@ -57,6 +35,6 @@ def show_effect_of_edits(study: Study, target: str) -> None:
         lines.append(f"| {part.capitalize()} | {volumes_mm3[-1]:,.0f} | {change} |")
     with st.container(key="effect_of_edits"):
         st.markdown("\n".join(lines))
-    chart = area_chart(results, _widest_part(results), height=250)
+    chart = area_chart(results, widest_part(results), height=250)
     chart.update_layout(font_size=12, yaxis_title="Area (mm²)").update_traces(marker_size=4)
     show_chart(chart, "edit_areas", open_slice)

@@ -1,64 +1,50 @@
 """The Morphometry page's parts: what to measure, which side it is, and the views of the result."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 
-from cartcore.errors import InputError
 from cartcore.io.exports.meshes import MESH_TYPES
 from cartcore.io.labels import load_labels
 from cartcore.io.sources.files import Upload
-from cartcore.io.sources.refusals import MappingNeeded
 from cartcore.io.tables.writing import csv_bytes
 from cartcore.measure.change import thickness_difference
 from cartcore.measure.morphometry import Morphometry, measure_morphometry
 from cartcore.measure.morphometry.solids import mesh_files
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import RECOMMENDED
 from cartcore.report.maps import difference_map, thickness_map
-from cartcore.report.regions import region_rows
+from cartcore.report.plates import plate_rows
 from cartcore.report.surfaces import knee_3d
 from cartcore.segmentation import Provenance
 from cartcore.series import Side
 from cartcore.study import REFERENCE, Study
 from cartcore.ui.parts.downloads import offer, zip_bytes
 from cartcore.ui.shell import state
-from cartcore.ui.text import plain, show_refusal
+from cartcore.ui.text import plain
 from cartcore.ui.widgets.charts import show_chart
-from cartcore.ui.widgets.references import ask_for_mapping
-from cartcore.ui.widgets.uploads import file_drop
+from cartcore.ui.widgets.references import labels_drop
 
 UPLOADED = "label map"
-RECOMMENDED = "unet"
 PICTURE_HEIGHT = 560
 
 
 @dataclass
 class LabelUpload:
-    """A label map that comes without its scan. `files` stay while a question about them is open."""
+    """A label map that comes without its scan."""
 
     morphometry: Morphometry | None = None
-    refusal: InputError | None = None
-    files: tuple[Upload, ...] = ()
 
     @classmethod
     def kept(cls, key: str = UPLOADED) -> "LabelUpload":
         return state.remembered(("labels", key), None, cls)
 
-    def read(self, files: list[Upload], mapping: dict[int, int] | None = None) -> None:
-        self.morphometry, self.refusal, self.files = None, None, ()
-        try:
-            self.morphometry = measure_morphometry(load_labels(files, None, mapping, name=UPLOADED))
-        except InputError as error:
-            self.refusal, self.files = error, tuple(files)
+    def read(self, files: list[Upload], mapping: dict[int, str] | None) -> None:
+        self.morphometry = None
+        self.morphometry = measure_morphometry(load_labels(files, None, mapping, name=UPLOADED))
 
     def show(self, label: str, key: str) -> None:
-        file_drop(label, f"{key}_files", self.read, help="NIfTI, NRRD, MetaImage or DICOM SEG")
-        if isinstance(self.refusal, MappingNeeded):
-            if (mapping := ask_for_mapping(self.refusal, key)) is not None:
-                self.read(list(self.files), mapping)
-                st.rerun()
-        elif self.refusal:
-            show_refusal(self.refusal)
+        labels_drop(label, key, self.read, help="NIfTI, NRRD, MetaImage or DICOM SEG")
 
 
 def open_knee_or_label_map() -> Study | None:
@@ -92,7 +78,7 @@ def choose_result(label: str, names: list[str], key: str) -> str:
     """A new upload or correction becomes the choice; otherwise the choice is kept."""
     key = state.study_key(f"{key}_{names[0]}")
     chosen: str = st.selectbox(
-        label, names, format_func=title_of, key=key, persist_state="session", width=210
+        label, names, format_func=state.title_of_result, key=key, persist_state="session", width=210
     )
     return chosen
 
@@ -104,7 +90,7 @@ def morphometry_of(study: Study | None, name: str) -> Morphometry:
     assert study, "only an uploaded map is offered without a study"
     if name == RECOMMENDED and name not in study.results:
         with state.progress_bar() as progress:
-            study.run(name, progress=progress)
+            study.run(name, region=study.region, progress=progress)
     with st.spinner("Measuring"):
         return study.morphometry(name)
 
@@ -194,7 +180,7 @@ def show_rows(rows: list[dict[str, str]]) -> None:
 
 
 def show_table(morphometry: Morphometry) -> None:
-    show_rows(region_rows(morphometry))
+    show_rows(plate_rows(morphometry))
     st.caption(
         "VC is the cartilage's volume. tAB is the area of the bone's joint surface, cAB the part "
         "that cartilage covers and dAB the bare share. ThCcAB is the mean thickness over cAB, and "
@@ -208,12 +194,13 @@ def show_difference(study: Study | None, name: str, morphometry: Morphometry) ->
         st.info("Run a second method on the Segment page, or upload a reference, to compare with.")
         return
     others.sort(key=lambda other: other != REFERENCE)
+    ours = state.title_of_result(name)
     choices, picture = st.columns([1, 4])
     with choices:
         other_name = choose_result("Against", others, "difference_from")
         limit_mm = st.select_slider("Colour range (± mm)", (0.25, 0.5, 1.0, 1.5, 2.0, 3.0), 1.0)
         st.caption(
-            f"Blue is where {title_of(name)} is thicker, and red where it is thinner. Bone that "
+            f"Blue is where {ours} is thicker, and red where it is thinner. Bone that "
             "only one of them covers counts as thickness 0 in the other."
         )
     with picture:
@@ -222,7 +209,7 @@ def show_difference(study: Study | None, name: str, morphometry: Morphometry) ->
         if not maps:
             st.info("These two have no cartilage surface in common.")
             return
-        title = f"{title_of(name)} − {title_of(other_name)} (mm)"
+        title = f"{ours} − {state.title_of_result(other_name)} (mm)"
         show_chart(
             difference_map(other, maps, title, limit_mm, height=PICTURE_HEIGHT), "difference"
         )
@@ -240,13 +227,9 @@ def show_downloads(morphometry: Morphometry) -> None:
         "The same, with the thickness at each vertex of the cartilage.",
     )
     for file_type, caption in zip(MESH_TYPES, captions, strict=True):
-        _offer_meshes(f"{name}-{file_type}.zip", caption, morphometry, file_type)
+        make = partial(_meshes_zip, morphometry, file_type)
+        offer(f"{name}-{file_type}.zip", caption, make, disabled=not morphometry.layers)
 
 
-def _offer_meshes(name: str, caption: str, morphometry: Morphometry, file_type: str) -> None:
-    offer(
-        name,
-        caption,
-        lambda: zip_bytes(mesh_files(morphometry, file_type)),
-        disabled=not morphometry.layers,
-    )
+def _meshes_zip(morphometry: Morphometry, file_type: str) -> bytes:
+    return zip_bytes(mesh_files(morphometry, file_type))

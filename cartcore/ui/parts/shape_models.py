@@ -1,21 +1,16 @@
 """Choosing the shape model that asm and asm-cootes use: the built-in one, a file, or a new fit."""
 
-import hashlib
-
 import streamlit as st
 
-from cartcore.io.sources.atomic import write_file
 from cartcore.methods.cheong.shape_model import ShapeModel, load_shape_model
-from cartcore.methods.registry import METHODS
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 from cartcore.segmentation import Provenance, Segmentation
 from cartcore.study import REFERENCE, Study
-from cartcore.study.store import data_folder
 from cartcore.training.shapes.fit import FEWEST_OUTLINES, fit_shape_model
 from cartcore.ui.parts.downloads import offer
 from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
-from cartcore.ui.widgets.running import Job
+from cartcore.ui.widgets.choices import kept_model
 
 
 def show_own_model_controls(study: Study, model: ShapeModel) -> None:
@@ -37,7 +32,9 @@ def show_own_model_controls(study: Study, model: ShapeModel) -> None:
 
 def _offer_to_fit(study: Study) -> None:
     sources = _own_labels(study)
-    name = st.selectbox("Fit to this knee's", list(sources), format_func=title_of)
+    name = st.selectbox(
+        "Fit to this knee's", list(sources), format_func=lambda n: title_of(sources[n])
+    )
     st.caption(
         f"It takes tibial cartilage on {FEWEST_OUTLINES} slices or more: a tracing or a correction "
         "from the Edit page, or a reference. Test the model on other knees."
@@ -58,13 +55,6 @@ def _own_labels(study: Study) -> dict[str, Segmentation]:
 
 def _use(study: Study, model: ShapeModel | None) -> None:
     """Change the model, and bring the results that depend on it up to date."""
-    study.shape_model = None
-    if model:
-        content = model.to_bytes()
-        path = data_folder() / "models" / f"{hashlib.sha256(content).hexdigest()}.npz"
-        write_file(path, content)
-        study.shape_model = path
-    for method in [name for name in study.results if METHODS[name].clicks]:
-        job = Job.as_last_run(study, method)
-        study.run(method, job.parameters, job.region)
+    study.use_shape_model(kept_model(model.to_bytes(), "shapes.npz") if model else None)
+    study.update(list(study.results))
     st.rerun()

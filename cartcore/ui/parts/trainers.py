@@ -1,5 +1,7 @@
 """Running the seven trainers from a page. Trials that end before a Cancel are kept."""
 
+from typing import Any
+
 import streamlit as st
 
 from cartcore.methods.ngo.trainers import MOST_ITERATIONS, TRAINERS
@@ -9,7 +11,6 @@ from cartcore.study import Study
 from cartcore.ui.parts import explaining
 from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
-from cartcore.ui.visit import current_visit
 from cartcore.ui.widgets.charts import show_chart
 
 _GOALS = (0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0001)
@@ -20,10 +21,11 @@ def show_trainers(study: Study) -> None:
     trials = places[0].slider("Trials", 1, 30, 3, help="The thesis made 30.")
     goal = places[1].select_slider("Goal (mean squared error)", _GOALS, 0.005)
     iterations = places[2].slider("Most iterations", 25, MOST_ITERATIONS, 200, 25)
-    memory, running = current_visit().memory, st.empty()
+    latest: list[Any] = state.remembered("trials", None, list)
+    running = st.empty()
     if places[3].button("Run the trials", type="primary", icon=":material/play_arrow:"):
         ended: list[Trial] = []
-        memory["trials"] = ended, trials * len(TRAINERS), goal
+        latest[:] = ended, trials * len(TRAINERS), goal
         with running.container(horizontal=True, vertical_alignment="center"):
             st.button("Cancel", icon=":material/stop:")
             scene, _ = explaining.require_scene(study, "bssm")
@@ -31,8 +33,8 @@ def show_trainers(study: Study) -> None:
                 for trial in run_trials(*problems_of(scene), trials, iterations, goal, progress):
                     ended.append(trial)
         running.empty()
-    if "trials" in memory:
-        _show_results(*memory["trials"])
+    if latest:
+        _show_results(*latest)
 
 
 def _show_results(ended: list[Trial], planned: int, goal: float) -> None:

@@ -4,12 +4,13 @@ import secrets
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from cartcore.methods.registry import DEFAULT_METHODS
-from cartcore.methods.titles import title_of
+from cartcore.memo import Memo, Value
+from cartcore.methods.registry import DEFAULT_METHODS, title_of
 from cartcore.progress import Progress
 from cartcore.series import Series
 from cartcore.study import Study
@@ -20,12 +21,6 @@ from cartcore.ui.viewer.edits import receive_edits
 from cartcore.ui.viewer.encoding import layer_of
 from cartcore.ui.visit import current_visit
 
-if TYPE_CHECKING:
-    from streamlit.delta_generator import DeltaGenerator
-
-Value = TypeVar("Value")
-
-RECOMMENDED = "unet"
 _QUIET_SECONDS = 0.2  # a bar for anything quicker would only flicker, and delay the result
 
 
@@ -43,38 +38,24 @@ def set_up_page(title: str, summary: str = "", *, about_open_knee: bool = True) 
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title(title, anchor=False, width="content")
         st.caption(summary)
-        if study and about_open_knee:
-            simulated_badge(study.series)
+        if study and about_open_knee and study.series.simulated:
+            st.badge("Simulated knee", icon=":material/science:", color="violet")
     if study:
-        _describe_in_sidebar(study.series)
-
-
-def _describe_in_sidebar(series: Series) -> None:
-    size = " × ".join(map(str, series.grid.shape))
-    st.sidebar.caption(f"**Open:** {plain(series.description or 'unnamed series')}  \n{size}")
-
-
-def simulated_badge(series: Series) -> None:
-    if series.simulated:
-        st.badge("Simulated knee", icon=":material/science:", color="violet")
+        name, size = study.series.description, " × ".join(map(str, study.series.grid.shape))
+        st.sidebar.caption(f"**Open:** {plain(name or 'unnamed series')}  \n{size}")
 
 
 def current_study() -> Study | None:
     return current_visit().study
 
 
-def owner() -> str:
-    """The key under which this visitor's edits are saved."""
-    return current_visit().owner
-
-
 def set_study(study: Study) -> None:
     """Make this the knee that all pages show."""
     visit = current_visit()
-    visit.study, visit.serial, visit.memory = study, secrets.token_hex(4), {}
+    visit.study, visit.serial, visit.memo = study, secrets.token_hex(4), Memo()
     visit.is_opening = False
     # A study that comes with results keeps to those.
-    visit.memory["methods"] = () if study.results else DEFAULT_METHODS
+    study.choose_methods(study.results or DEFAULT_METHODS)
     visit.positions.pop(study.series.voxel_hash, None)
 
 
@@ -85,11 +66,7 @@ def study_key(name: str) -> str:
 
 def remembered(name: Hashable, inputs: Any, compute: Callable[[], Value]) -> Value:
     """Compute once for this visitor and study, and again when `inputs` is no longer equal."""
-    memory = current_visit().memory
-    if name not in memory or memory[name][0] != inputs:
-        memory[name] = inputs, compute()
-    value: Value = memory[name][1]
-    return value
+    return current_visit().memo.value(name, inputs, compute)
 
 
 def require_study() -> Study:
@@ -116,39 +93,16 @@ def _offer_a_knee() -> None:
         st.rerun()
 
 
-def require_results() -> Study:
-    """The open study with at least one result: saved work is restored, or else the defaults run."""
-    study = require_study()
-    restore_saved_work(study)
-    if not study.results:
-        with refusals(), progress_bar() as progress:
-            study.run_all(DEFAULT_METHODS, progress=progress)
-    if not study.results:
-        if study.located and network_button():
-            with progress_bar() as progress:
-                study.run(RECOMMENDED, progress=progress)
-            current_visit().memory["methods"] = (RECOMMENDED,)
-            st.rerun()
-        st.stop()
-    return study
-
-
 def restore_saved_work(study: Study) -> None:
     """Run the methods that have saved edits again, so that the edits show."""
-    if study.methods_to_restore():
-        with refusals(), progress_bar() as progress:
-            study.restore(progress)
+    with refusals(), progress_bar() as progress:
+        study.restore(progress)
 
 
 def new_study(series: Series) -> Study:
     """A study with this visitor's saved edits and choice of model."""
     visit = current_visit()
     return Study(series, owner=visit.owner, model=visit.model)
-
-
-def network_button() -> bool:
-    label = f"Run the {title_of(RECOMMENDED)} instead"
-    return st.button(label, type="primary", icon=":material/play_arrow:")
 
 
 def sample_button() -> bool:
@@ -184,7 +138,7 @@ def go_to_slice(index: int, page: str | None = None) -> None:
 
 
 @contextmanager
-def progress_bar(place: "DeltaGenerator | None" = None) -> Iterator[Progress]:
+def progress_bar(place: DeltaGenerator | None = None) -> Iterator[Progress]:
     """A progress callback whose bar shows once the work has lasted a moment.
 
     Any use of a widget ends the work at the next call, which is how a Cancel button works.
@@ -205,3 +159,9 @@ def progress_bar(place: "DeltaGenerator | None" = None) -> Iterator[Progress]:
         bar.empty()
         raise
     bar.empty()
+
+
+def title_of_result(name: str) -> str:
+    """What people call the open study's result of this name, or anything else by that name."""
+    study = current_study()
+    return title_of(study.segmentations().get(name, name) if study else name)

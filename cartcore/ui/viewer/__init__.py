@@ -6,18 +6,23 @@ from typing import Any
 
 import streamlit as st
 
-from cartcore.methods.titles import method_of, title_of
-from cartcore.palette import BONE_COLOUR, CARTILAGE_COLOURS, METHOD_COLOURS
+from cartcore.methods.registry import METHODS, title_of
 from cartcore.segmentation import Segmentation
 from cartcore.series import Series
+from cartcore.tissues import BONE_COLOUR, BONES, SOFT_TISSUES
 from cartcore.ui.viewer.components import mount, reported
 from cartcore.ui.viewer.encoding import layer_of
 from cartcore.ui.viewer.images import opening_window, send_images
 from cartcore.ui.visit import current_visit
 
-_CARTILAGES = [
-    {"label": cartilage.label, "name": cartilage.capitalize(), "colour": colour}
-    for cartilage, colour in CARTILAGE_COLOURS.items()
+_SOFT_TISSUES = [
+    {
+        "label": tissue,
+        "name": tissue.word.capitalize(),
+        "title": tissue.title,
+        "colour": tissue.colour,
+    }
+    for tissue in SOFT_TISSUES
 ]
 
 
@@ -35,11 +40,11 @@ class Panel:
     title: str | None = None
 
     def describe(self) -> dict[str, Any]:
-        name = self.segmentation.name if self.segmentation else ""
-        own_title = "Disagreement" if self.disagreement else title_of(name)
+        method = METHODS.get(self.segmentation.method) if self.segmentation else None
+        own_title = "Disagreement" if self.disagreement else title_of(self.segmentation or "")
         return {
             "title": own_title if self.title is None else self.title,
-            "colour": METHOD_COLOURS.get(method_of(name)),
+            "colour": method and method.colour,
             "layer": self.segmentation and layer_of(self.segmentation).id,
             "against": self.against and layer_of(self.against).id,
             "disagreement": [layer_of(compared).id for compared in self.disagreement],
@@ -50,15 +55,13 @@ def show_viewer(
     series: Series,
     panels: Sequence[Panel] = (),
     *,
-    key: str = "viewer",
     flagged: Iterable[int] = (),
     height: int | None = None,
-    page_follows_slice: bool = False,
     editor: dict[str, Any] | None = None,
 ) -> None:
     """Show the series in linked panels. `flagged` holds slice indices.
 
-    Scrolling updates `state.current_slice()`, but reruns the page only if `page_follows_slice`.
+    Scrolling updates `state.current_slice()`, but does not rerun the page.
     Without a `height` in pixels, the panels fit the window.
     """
     shown = [each for p in panels for each in (p.segmentation, p.against, *p.disagreement) if each]
@@ -77,8 +80,9 @@ def show_viewer(
         "request": position.request,
         "joint": next(filter(None, (layer.joint_field() for layer in layers)), None),
         "panels": [panel.describe() for panel in panels or [Panel()]],
-        "againstName": next((title_of(p.against.name) for p in panels if p.against), ""),
-        "cartilages": _CARTILAGES,
+        "againstName": next((title_of(p.against) for p in panels if p.against), ""),
+        "tissues": _SOFT_TISSUES,
+        "bones": BONES,
         "boneColour": BONE_COLOUR,
         "flagged": sorted({int(index) for index in flagged}),
         "height": height,
@@ -86,7 +90,7 @@ def show_viewer(
     }
 
     def follow_browser() -> None:
-        seen = reported(key, "position")
+        seen = reported("viewer", "position")
         if seen.get("token") == position.request["token"] and seen["slice"] in range(slices):
             position.index, position.chosen = seen["slice"], True
 
@@ -96,7 +100,7 @@ def show_viewer(
         described = [{"id": each.id} if each.id in sent else each.described for each in layers]
         mount(
             "viewer",
-            key=key,
+            key="viewer",
             data=data | {"layers": described},
             on_position_change=follow_browser,
             on_missing_change=sent.clear,
@@ -104,5 +108,5 @@ def show_viewer(
         sent.update(each.id for each in layers)
 
     with st.container(gap=None):
-        (show_canvas if page_follows_slice else st.fragment(show_canvas))()
-        send_images(series, f"{key}_images")
+        st.fragment(show_canvas)()
+        send_images(series, "viewer_images")

@@ -41,8 +41,7 @@ def _require_result(study: Study, target: str) -> None:
     """An edit that waited through a reload may arrive before its method has run again."""
     if target != TRACING and target not in study.results:
         study.restore()
-        if target not in study.results:
-            study.run(target)
+        study.update([target])
 
 
 def receive_edits() -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from cartcore.segmentation import Labels, Mask, Segmentation
+from cartcore.tissues import BONES, CARTILAGES, is_among
 
 Runs = NDArray[np.uint32]
 """Shape (n, 2): a run's first pixel, and its length times 8 plus its label."""
@@ -35,18 +36,18 @@ def from_runs(text: str, shape: tuple[int, ...]) -> tuple[Labels, Mask]:
     return labels, sent
 
 
-class Layer:
+class EncodedLabels:
     """A segmentation as the browser gets it, with where its cartilage is."""
 
     def __init__(self, segmentation: Segmentation) -> None:
         self.grid = segmentation.grid
         runs = [to_runs(plane) for plane in segmentation.labels]
-        self.cartilage_runs = [found[found[:, 1] % 2 == 0] for found in runs]
+        self.cartilage_runs = [found[is_among(found[:, 1] % 8, CARTILAGES)] for found in runs]
         self.id = secrets.token_hex(8)
         self.described = {
             "id": self.id,
             "labels": [cartilage.label for cartilage in segmentation.cartilages],
-            "hasBones": any((found[:, 1] % 2).any() for found in runs),
+            "hasBones": any(is_among(found[:, 1] % 8, BONES).any() for found in runs),
             "slices": [
                 base64.b64encode(found.tobytes()).decode() if is_labelled else None
                 for found, is_labelled in zip(runs, segmentation.slice_is_labelled, strict=True)
@@ -76,11 +77,11 @@ class Layer:
         }
 
 
-_layers: WeakKeyDictionary[Segmentation, Layer] = WeakKeyDictionary()
+_layers: WeakKeyDictionary[Segmentation, EncodedLabels] = WeakKeyDictionary()
 
 
-def layer_of(segmentation: Segmentation) -> Layer:
+def layer_of(segmentation: Segmentation) -> EncodedLabels:
     """Encoded once, and forgotten with the segmentation."""
     if segmentation not in _layers:
-        _layers[segmentation] = Layer(segmentation)
+        _layers[segmentation] = EncodedLabels(segmentation)
     return _layers[segmentation]

@@ -1,6 +1,6 @@
 """Showing a Plotly figure, and following a click on one of its points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import plotly.graph_objects as go
@@ -30,3 +30,17 @@ def show_chart(figure: go.Figure, key: str, on_click: Callable[[Any], None] | No
         on_select=follow_click if on_click else "ignore",
         selection_mode="points",
     )
+
+
+def show_chart_pair(
+    keys: tuple[str, str],
+    inputs: Any,
+    draw: Callable[[], Sequence[go.Figure]],
+    widths: Sequence[int] = (3, 2),
+) -> None:
+    """Two charts of one knee, drawn again only for new `inputs`. A click on a slice opens it."""
+    figures = state.remembered(keys, inputs, draw)
+    for key, column, figure in zip(keys, st.columns(widths, gap="medium"), figures, strict=True):
+        with column:
+            is_by_slice = any(trace.type == "scatter" for trace in figure.data)
+            show_chart(figure, key, open_slice if is_by_slice else None)

@@ -1,56 +1,54 @@
 """Uploading a reference: a label map, masks, a DICOM SEG or a table of areas."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any
 
 import streamlit as st
 
 from cartcore.errors import InputError
-from cartcore.io.exports import label_title
 from cartcore.io.labels.references import load_reference
 from cartcore.io.sources.files import Upload
 from cartcore.io.sources.refusals import MappingNeeded
-from cartcore.measure.footprint import Footprint
-from cartcore.segmentation import Label, Segmentation
+from cartcore.measure.footprint import as_footprint
 from cartcore.study import Study
+from cartcore.tissues import BY_WORD
 from cartcore.ui.shell import state
 from cartcore.ui.text import plain, show_refusal
 from cartcore.ui.widgets.uploads import file_drop
 
 _MOST_VALUES_ASKED = 60
+_TITLES = {word: tissue.title if tissue else "Something else" for word, tissue in BY_WORD.items()}
 
 
-@dataclass
-class _Attempt:
-    """The last upload, for as long as it needs an answer from the user."""
+def labels_drop(
+    label: str, key: str, read: Callable[[list[Upload], Any], None], **more: Any
+) -> None:
+    """An uploader that passes `read` the files, and again with a mapping if it asks for one."""
+    refused: dict[InputError, list[Upload]] = state.remembered(("refused", key), None, dict)
 
-    files: list[Upload]
-    refusal: InputError | None = None
+    def attempt(files: list[Upload], mapping: dict[int, str] | None = None) -> None:
+        refused.clear()
+        try:
+            read(files, mapping)
+        except InputError as error:
+            refused[error] = files
+
+    file_drop(label, f"{key}_files", attempt, **more)
+    for refusal, files in list(refused.items()):
+        if not isinstance(refusal, MappingNeeded):
+            show_refusal(refusal)
+        elif (mapping := _ask_for_mapping(refusal, key)) is not None:
+            attempt(files, mapping)
+            st.rerun()
 
 
 def upload_reference(study: Study) -> None:
-    attempt = state.remembered("reference", None, lambda: _Attempt([]))
+    def read(files: list[Upload], mapping: dict[int, str] | None) -> None:
+        reference = load_reference(files, study.series, mapping)
+        as_footprint(reference, study.series.grid)  # refuses a table's slices that are not there
+        study.set_reference(reference)
 
-    def read(files: list[Upload], mapping: dict[int, int] | None = None) -> None:
-        attempt.files, attempt.refusal = [], None
-        try:
-            reference = load_reference(files, study.series, mapping)
-            if not isinstance(reference, Segmentation):
-                Footprint.of_table(
-                    reference, study.series.grid
-                )  # refuses slices that are not there
-            study.set_reference(reference)
-        except InputError as error:
-            attempt.files, attempt.refusal = files, error
-
-    file_drop(
-        "A label map, mask pictures, a DICOM SEG, or a table of areas", "reference_files", read
-    )
-    if isinstance(attempt.refusal, MappingNeeded):
-        if (mapping := ask_for_mapping(attempt.refusal, "reference")) is not None:
-            read(attempt.files, mapping)
-            st.rerun()
-    elif attempt.refusal:
-        show_refusal(attempt.refusal)
+    labels_drop("A label map, mask pictures, a DICOM SEG, or a table of areas", "reference", read)
     if description := _describe(study):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption(description)
@@ -69,17 +67,17 @@ def _describe(study: Study) -> str:
     return ""
 
 
-def ask_for_mapping(needed: MappingNeeded, key: str) -> dict[int, int] | None:
+def _ask_for_mapping(needed: MappingNeeded, key: str) -> dict[int, str] | None:
     """What each value of a label map is. None until the user has said."""
-    mapping: dict[int, Label | None] = {}
+    mapping: dict[int, str] = {}
     with st.form(f"{key}_mapping"):
         st.write("**This label map is numbered in its own way.** Say what each value is.")
         for value, volume_mm3 in list(needed.volumes_mm3.items())[:_MOST_VALUES_ASKED]:
             mapping[value] = st.selectbox(
                 plain(f"Value {value} {needed.names.get(value, '')} ({volume_mm3:,.0f} mm³)"),
-                list(Label),
-                format_func=lambda label: label_title(label) if label else "Something else",
+                [*BY_WORD, "fibula"],
+                format_func=lambda word: _TITLES.get(word, word.capitalize()),
                 key=f"{key}_value_{value}",
             )
         submitted = st.form_submit_button("Use these labels", type="primary")
-    return {value: label for value, label in mapping.items() if label} if submitted else None
+    return mapping if submitted else None

@@ -1,7 +1,5 @@
 """Uploading a scan, and choosing its series, echo and spacing."""
 
-import base64
-import io
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,8 +11,11 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from cartcore.errors import InputError
-from cartcore.io.scans import Catalogue, MissingSpacing, SeriesEntry, open_input
+from cartcore.io.exports.overlays import data_url
+from cartcore.io.scans import open_input
+from cartcore.io.scans.catalogue import Catalogue, SeriesEntry
 from cartcore.io.sources.files import Source, Upload
+from cartcore.io.sources.refusals import MissingSpacing
 from cartcore.series import Series, Spacing
 from cartcore.ui.shell import state
 from cartcore.ui.text import plain, show_refusal
@@ -52,7 +53,7 @@ def file_drop(
 
 @dataclass
 class ScanChoice:
-    """An input, what the user has chosen of it, and what came of that."""
+    """An input, what the user has chosen of it, and what came of that and is `opened`."""
 
     source: Source | None = None
     catalogue: Catalogue | None = None
@@ -60,6 +61,7 @@ class ScanChoice:
     echo: int = 1
     spacing_mm: Spacing | None = None
     series: Series | None = None
+    opened: Series | None = None
     refusal: InputError | None = None
     id: str = field(default_factory=secrets.token_hex)
 
@@ -148,9 +150,7 @@ class ScanChoice:
 
 def _thumbnail(entry: SeriesEntry, *, is_chosen: bool) -> str:
     """The picture goes in the page itself: `st.image` would give it a URL that anyone can ask."""
-    buffer = io.BytesIO()
-    Image.fromarray(entry.thumbnail).save(buffer, "JPEG", quality=85)
-    address = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    address = data_url(Image.fromarray(entry.thumbnail), "jpeg")
     classes = "thumbnail" + " chosen" * is_chosen + " unusable" * bool(entry.problem)
     return f'<img class="{classes}" src="{address}" alt="Middle slice of series {entry.number}">'
 

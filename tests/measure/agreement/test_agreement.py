@@ -6,10 +6,11 @@ import pytest
 
 from cartcore.errors import InputError
 from cartcore.measure.agreement import agreement_table, compare
-from cartcore.measure.areas import area_table
+from cartcore.measure.areas import area_columns
 from cartcore.report.agreement_rows import AREAS, OVERLAP, readable_rows
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid
+from cartcore.tables import as_frame
 from tests.boxes import GRID, box_labels, result
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -82,7 +83,7 @@ def test_untraced_slices_are_not_counted_as_empty():
 def test_a_table_of_areas_gives_the_area_figures_of_its_label_map(dropped):
     grid = Grid.sagittal(GRID.shape, (3, 0.5, 0.75))
     ours, theirs = result(labels=thinned(), grid=grid), result("reference", grid=grid)
-    of_table = records(ours, area_table([theirs]).drop(columns=dropped))["total"]
+    of_table = records(ours, as_frame(area_columns([theirs])).drop(columns=dropped))["total"]
     outline_figures = dict.fromkeys(column.key for column in OVERLAP[:4])
     assert of_table == pytest.approx(records(ours, theirs)["total"] | outline_figures)
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cartcore.anatomy.plates import PLATES, REGION_NAMES, SUBREGIONS
+from cartcore.anatomy.plates import PLATE_NAMES, PLATES, SUBREGIONS
 from cartcore.anatomy.side import side_from
 from cartcore.measure.change import thickness_difference
 from cartcore.measure.morphometry import measure_morphometry
@@ -19,7 +19,7 @@ def volume(morphometry, region):
 
 
 def test_every_region_is_given_and_the_parts_add_up(measured):
-    assert list(measured.table.region) == list(REGION_NAMES)
+    assert list(measured.table.region) == list(PLATE_NAMES)
     assert len(SUBREGIONS) == 16
     assert not measured.table.isna().any().any()
     wholes = {"femoral": ["cMF", "cLF", "TrF", "pMF", "pLF"], "tibial": ["MT", "LT"]}
@@ -37,7 +37,7 @@ def test_subregions_have_their_defined_shares_and_places(measured):
     centres = {
         name: layer.surface.vertices_mm[chosen & layer.joint].mean(axis=0)
         for cartilage, layer in measured.layers.items()
-        for name, chosen in measured.regions(cartilage).items()
+        for name, chosen in measured.plates(cartilage).items()
     }
     # A right knee runs from medial to lateral along the slices.
     for axis, order in (
@@ -96,7 +96,7 @@ def test_healthy_cartilage_has_no_bare_bone_even_if_the_notch_is_bridged(knee, m
 
 def test_a_band_worn_right_across_a_plateau_is_denuded(knee, measured):
     layer, spacing_mm = measured.layers[Cartilage.TIBIAL], knee.truth.grid.spacing_mm
-    medial = measured.regions(Cartilage.TIBIAL)["MT"] & layer.joint
+    medial = measured.plates(Cartilage.TIBIAL)["MT"] & layer.joint
     across, _, back = layer.surface.vertices_mm.T
     first, last = (round((back[medial].mean() + mm) / spacing_mm[2]) for mm in (-7, 7))
     labels = knee.truth.labels.copy()

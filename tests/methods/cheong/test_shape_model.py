@@ -9,11 +9,11 @@ from cartcore.errors import InputError
 from cartcore.io.exports import image_nifti_bytes, nifti_bytes
 from cartcore.measure.agreement.overlap import dice
 from cartcore.methods.cheong.asm import AllowedShapes, ShapeParameters
-from cartcore.methods.cheong.outline import PIXEL_MM, Outline, outlines_of
+from cartcore.methods.cheong.outline import PIXEL_MM, PlateOutline, outlines_of
 from cartcore.methods.cheong.shape_model import load_shape_model
 from cartcore.segmentation import Segmentation
 from cartcore.training.shapes import fit, fit_shape_model, train_shape_model
-from cartcore.training.shapes.landmarks import description_length, place_landmarks
+from cartcore.training.shapes.landmarks import NOISE_VARIANCE, place_landmarks
 from cartcore.training.shapes.statistics import align_to, principal_modes, procrustes_mean
 from tests.methods.cheong.phantoms import BACK_MM, FRONT_MM, found, joint
 
@@ -67,7 +67,7 @@ def test_landmarks_are_not_misled_by_a_ragged_stretch():
     columns = np.linspace(0, 100, 201)
     lens = columns - 6j * np.sin(np.pi * columns / 100)
     jags = 1j * (columns < 30) * (np.arange(201) % 2)
-    outlines = [Outline(lens + size * jags, columns + 0j) for size in np.linspace(0, 0.4, 30)]
+    outlines = [PlateOutline(lens + size * jags, columns + 0j) for size in np.linspace(0, 0.4, 30)]
     even, placed = place_landmarks(outlines, passes=0), place_landmarks(outlines)
     assert placed.shape == (30, 32)
     assert placed[:, [0, 16]].real == pytest.approx(np.tile([0, 100], (30, 1)))
@@ -147,3 +147,9 @@ def _with_objects():
 def test_other_files_are_refused(content):
     with pytest.raises(InputError, match="not a CartCore shape model"):
         load_shape_model(content)
+
+
+def description_length(variances):
+    """Thodberg's cost: logarithmic in the modes above the noise, linear in those below."""
+    ratios = variances / NOISE_VARIANCE
+    return float(np.sum(np.log(np.maximum(ratios, 1)) + np.minimum(ratios, 1)))

@@ -1,6 +1,7 @@
 """The active contour models method (Ngo 2011, chapter 5)."""
 
 from cartcore.methods.interface import Method, Scene
+from cartcore.methods.ngo import CITATION
 from cartcore.methods.ngo.acmm.parameters import AcmmParameters
 from cartcore.methods.ngo.acmm.starts import snakes
 from cartcore.methods.ngo.borders import paint
@@ -25,4 +26,8 @@ METHOD = Method(
     summary="A snake that starts from BSSM's outline and settles on the classifier's border.",
     parameters=AcmmParameters,
     run=run,
+    colour="#009E73",
+    phrase="an active contour model (ACMM)",
+    citation=CITATION,
+    takes_contours=True,
 )

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 
 from cartcore.methods.ngo.nncm.parameters import ClassifierParameters
-from cartcore.parameters import setting
+from cartcore.parameters import parameter
 
 
 @dataclass(frozen=True)
 class AcmmParameters(ClassifierParameters):
-    contour: str = setting(
+    contour: str = parameter(
         "open",
         "Contour",
         "One closed contour round each piece of cartilage, or an open one along each of its two "
         "borders. A contour that you draw is always closed.",
         choices=("closed", "open"),
     )
-    continuity: float = setting(
+    continuity: float = parameter(
         1.0,
         "Continuity",
         "The weight of the energy that keeps the contour smooth and its points evenly spaced.",
@@ -23,7 +23,7 @@ class AcmmParameters(ClassifierParameters):
         limits=(0.0, 5.0),
         step=0.1,
     )
-    balloon: float = setting(
+    balloon: float = parameter(
         1.3,
         "Balloon",
         "The weight of the force that inflates the contour within cartilage and deflates it "
@@ -32,7 +32,7 @@ class AcmmParameters(ClassifierParameters):
         limits=(0.0, 5.0),
         step=0.1,
     )
-    classifier: float = setting(
+    classifier: float = parameter(
         0.5,
         "Classifier",
         "The weight of the energy that holds the contour where the classifier sees a border.",
@@ -40,7 +40,7 @@ class AcmmParameters(ClassifierParameters):
         limits=(0.0, 5.0),
         step=0.1,
     )
-    step_mm: float = setting(
+    step_mm: float = parameter(
         0.08,
         "Step",
         "How far a point moves in one iteration.",
@@ -48,7 +48,7 @@ class AcmmParameters(ClassifierParameters):
         limits=(0.02, 0.5),
         step=0.01,
     )
-    iterations: int = setting(
+    iterations: int = parameter(
         40,
         "Most iterations",
         "The contour stops sooner once no point moves.",

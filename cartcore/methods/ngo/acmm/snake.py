@@ -38,7 +38,7 @@ def evolve(
     free = np.ones(len(points), dtype=bool) if pinned is None else ~pinned
     restless = free.copy()
     weights = (parameters.continuity, parameters.balloon, parameters.classifier, parameters.step_mm)
-    settings = np.array([*weights, *terrain.spacing_mm], dtype=np.float64)
+    constants = np.array([*weights, *terrain.spacing_mm], dtype=np.float64)
     energies = np.empty((2, 9))
     steps = [points.copy()]
     for _ in range(parameters.iterations):
@@ -49,7 +49,7 @@ def evolve(
             restless,
             terrain.probabilities,
             terrain.gradients,
-            settings,
+            constants,
             energies,
         ):
             break
@@ -75,12 +75,12 @@ def _iterate(
     restless: Mask,
     probabilities: NDArray[np.float32],
     gradients: NDArray[np.float32],
-    settings: NDArray[np.float64],
+    constants: NDArray[np.float64],
     energies: NDArray[np.float64],
 ) -> int:
     """One pass over the points that may still move. Returns how many did."""
-    continuity, balloon, classifier = settings[0], settings[1], settings[2]
-    step, row_mm, column_mm = settings[3], settings[4], settings[5]
+    continuity, balloon, classifier = constants[0], constants[1], constants[2]
+    step, row_mm, column_mm = constants[3], constants[4], constants[5]
     count = points.shape[0]
     gamma, centre_y, centre_x = 0.5, 0.0, 0.0
     if closed:

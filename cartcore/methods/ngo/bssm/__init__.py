@@ -1,6 +1,7 @@
 """The bi-directional scanning segmentation method (Ngo 2011, chapter 3)."""
 
 from cartcore.methods.interface import Method, Scene
+from cartcore.methods.ngo import CITATION
 from cartcore.methods.ngo.borders import outlines, paint, wanted_strips
 from cartcore.methods.ngo.bssm.detection import Detection, detect
 from cartcore.methods.ngo.bssm.parameters import BssmParameters
@@ -17,14 +18,8 @@ def detection_of(scene: Scene, parameters: BssmParameters = DEFAULTS) -> Detecti
     The one with default parameters is kept for NNCM and ACMM, and the latest other one for the
     full run that follows a preview.
     """
-    kept: dict[BssmParameters, Detection] = scene.shared(
-        ("bssm", scene.region, parameters == DEFAULTS), dict
-    )
-    if (found := kept.get(parameters)) is None:
-        found = detect(strips_of(scene), parameters)
-        kept.clear()
-        kept[parameters] = found
-    return found
+    name = "bssm", scene.region, parameters == DEFAULTS
+    return scene.memo.value(name, parameters, lambda: detect(strips_of(scene), parameters))
 
 
 def run(scene: Scene, parameters: BssmParameters, progress: Progress) -> Labels:
@@ -41,4 +36,7 @@ METHOD = Method(
     summary="Scans the cartilage column by column in both directions, by edges and thresholds.",
     parameters=BssmParameters,
     run=run,
+    colour="#0072B2",
+    phrase="bi-directional scanning of edges and thresholds (BSSM)",
+    citation=CITATION,
 )

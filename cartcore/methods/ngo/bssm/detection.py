@@ -57,7 +57,7 @@ def detect(strips: Strips, parameters: BssmParameters) -> Detection:
     group = [at_depth(profiles, inner_mm + share * thickness_mm) for share in (0.35, 0.55, 0.75)]
     dimming = np.clip(thickness_mm / 1.5, 0.9, 1)
     is_bright = np.max(group, axis=0) >= parameters.column_threshold * dimming
-    present &= _mostly(region, is_bright & (np.mean(group, axis=0) <= evidence.brightest))
+    present &= _local_majority(region, is_bright & (np.mean(group, axis=0) <= evidence.brightest))
 
     thickness_mm = np.minimum(thickness_mm, region.thickest_mm)
     smoothing = parameters.smoothing_mm, parameters.smoothing_mm * parameters.slices_agree
@@ -68,7 +68,7 @@ def detect(strips: Strips, parameters: BssmParameters) -> Detection:
     return Detection(borders, sources, profiles, thresholds, scans)
 
 
-def _mostly(region: SearchRegion, flags: Mask) -> Mask:
+def _local_majority(region: SearchRegion, flags: Mask) -> Mask:
     return smooth_along(region, flags.astype(float), 1.0) > 0.5
 
 
@@ -78,7 +78,7 @@ def _inner_border(evidence: Evidence) -> tuple[Depths, Mask, Indices]:
     candidates = evidence.inner_borders()
     likeliest_mm, support = candidates.likeliest(len(region))
     deep = np.mean([at_depth(evidence.profiles, likeliest_mm + at) for at in (0.4, 0.7, 1)], axis=0)
-    present = _mostly(
+    present = _local_majority(
         region,
         (support > _LEAST_INNER_SUPPORT)
         & (deep >= _DARKEST_DEEP_LAYER)

@@ -1,6 +1,7 @@
 """The neural network classifier method (Ngo 2011, chapter 4)."""
 
 from cartcore.methods.interface import Method, Scene
+from cartcore.methods.ngo import CITATION
 from cartcore.methods.ngo.borders import outlines, paint, wanted_strips
 from cartcore.methods.ngo.nncm.classifier import probabilities_of
 from cartcore.methods.ngo.nncm.parameters import NncmParameters
@@ -24,4 +25,7 @@ METHOD = Method(
     summary="A small neural network, trained on this scan, classifies each point by its patch.",
     parameters=NncmParameters,
     run=run,
+    colour="#D55E00",
+    phrase="a neural network classifier of image patches (NNCM)",
+    citation=CITATION,
 )

@@ -29,7 +29,7 @@ def classifier_of(
 ) -> Classifier:
     chosen = tuple(getattr(parameters, each.name) for each in fields(ClassifierParameters))
     key = ("classifier", scene.region, chosen, parameters.uses_reference and scene.reference)
-    return scene.shared(key, lambda: _train(scene, parameters, progress))
+    return scene.memo.value(key, None, lambda: _train(scene, parameters, progress))
 
 
 def probabilities_of(

@@ -27,13 +27,13 @@ def classify(region: SearchRegion, patches: Patches, weights: Floats) -> Profile
     is_even = region.place_in_strip % 2 == 0
     even, odd = np.flatnonzero(is_even), np.flatnonzero(~is_even)
     outputs = _outputs(region, patches, weights, even)
-    outputs[even] *= _room(region, INSIDE_BONE_MM + region.thickest_mm[even])
+    outputs[even] *= _depth_mask(region, INSIDE_BONE_MM + region.thickest_mm[even])
     after = region.along(1)[odd]
     outputs[odd] = (outputs[odd - 1] + outputs[after - (after == odd)]) / 2
     outputs = smooth_across(region, smooth_along(region, outputs, _SMOOTHING_MM), _SMOOTHING_MM)
     found = scan_probabilities(region, outputs, 0.5)
     last_mm = found.inner_mm + taper_mm(region, found.thickness_mm, found.present)
-    return np.minimum(outputs, _room(region, np.where(found.present, last_mm, np.inf)))
+    return np.minimum(outputs, _depth_mask(region, np.where(found.present, last_mm, np.inf)))
 
 
 def calibrated(region: SearchRegion, outputs: Profiles, taught: Borders, trusted: Mask) -> Profiles:
@@ -52,7 +52,7 @@ def calibrated(region: SearchRegion, outputs: Profiles, taught: Borders, trusted
     return in_favour / (in_favour + (1 - outputs) * midpoints)
 
 
-def _room(region: SearchRegion, last_mm: Depths) -> Profiles:
+def _depth_mask(region: SearchRegion, last_mm: Depths) -> Profiles:
     """1 up to the given depth of each column, and 0 past it."""
     past_mm = np.subtract(region.depths_mm, last_mm[:, None], dtype=np.float32)
     return np.clip(0.5 - 2 * past_mm, 0, 1)

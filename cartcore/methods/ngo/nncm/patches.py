@@ -22,7 +22,7 @@ _BACKGROUND_REACH_MM = 3.0
 _BALANCE = 0.7
 _BARE_BONE_WEIGHT = 5
 """Holes are rare, and would be lost among the other background."""
-_LOT_ROWS = 16381
+_RANDOM_ROWS = 16381
 
 
 class Kind(IntEnum):
@@ -103,12 +103,12 @@ def training_set(
     labels = region.labels[columns]
     chances = np.bincount(labels, minlength=1)[labels] ** -_BALANCE
     chances *= np.where(taught.present[columns], 1, _BARE_BONE_WEIGHT)
-    lots = _lots(region, columns, seed) / chances[:, None].astype(np.float32)
+    ranks = _sampling_keys(region, columns, seed) / chances[:, None].astype(np.float32)
     chosen = []
     for kind, pool in pools.items():
         total = max(float(pool.sum(axis=1) @ chances), 1e-9)
-        drawn = np.flatnonzero(pool & (lots < count * _SHARES[kind] / total))
-        chosen.append(drawn[np.argsort(lots.ravel()[drawn])])
+        drawn = np.flatnonzero(pool & (ranks < count * _SHARES[kind] / total))
+        chosen.append(drawn[np.argsort(ranks.ravel()[drawn])])
     kinds = np.repeat(np.array(list(pools), dtype=np.uint8), [len(drawn) for drawn in chosen])
     rows, depths = np.divmod(np.concatenate(chosen), len(depths_mm))
     # A target between 0 and 1 tells where the border lies between two samples.
@@ -116,9 +116,11 @@ def training_set(
     return TrainingSet(patches.at(columns[rows], depths), targets, kinds, columns[rows], depths)
 
 
-def _lots(region: SearchRegion, columns: Indices, seed: int) -> NDArray[np.float32]:
+def _sampling_keys(region: SearchRegion, columns: Indices, seed: int) -> NDArray[np.float32]:
     """A random number from 0 to 1 for each sample, the same whichever way the slices run."""
-    table = np.random.default_rng(seed).random((_LOT_ROWS, len(region.depths_mm)), dtype=np.float32)
+    table = np.random.default_rng(seed).random(
+        (_RANDOM_ROWS, len(region.depths_mm)), dtype=np.float32
+    )
     from_middle = np.abs(2 * region.slice_indices - (region.grid.shape[0] - 1))
     keys = from_middle * 617 + region.labels * 1543 + region.place_in_strip
-    return table[keys[columns] % _LOT_ROWS]
+    return table[keys[columns] % _RANDOM_ROWS]

@@ -58,7 +58,7 @@ export class Controls {
     };
     const layers = panels.map(({ layer }) => layer).filter(Boolean);
     this.toggles = layers.length
-      ? data.cartilages.map((one) => toggle(one.label, one.name, one.colour))
+      ? data.tissues.map((one) => toggle(one.label, one.name, one.colour))
       : [];
     if (layers.some(({ described }) => described?.hasBones)) {
       this.toggles.push(toggle("bones", "Bones", data.boneColour));
@@ -85,7 +85,7 @@ export class Controls {
     const { data, geometry, panels, editor } = this.viewer;
     const layer = panels.map((panel) => panel.layer).find((found) => found?.described);
     const areas = Array.from({ length: geometry.slices }, (_, slice) =>
-      data.cartilages.reduce((sum, { label }) => sum + (layer?.areaMm2(slice, label) ?? 0), 0),
+      data.tissues.reduce((sum, { label }) => sum + (layer?.areaMm2(slice, label) ?? 0), 0),
     );
     const largest = Math.max(...areas, 1);
     const bars = areas.map((area, slice) => {

@@ -9,7 +9,7 @@ const CLOSING_HINT = "Click corners or drag. Close at the first point, or with E
 const OVERRULED_HINT =
   "Your edits on this slice overrule the method. Revert the slice to see what it finds.";
 
-const choices = { tool: null, cartilage: 0, brushMm: 2 }; // these outlive a change of page
+const choices = { tool: null, tissue: 0, brushMm: 2 }; // these outlive a change of page
 
 function keyed(key, ...details) {
   const made = button(...details);
@@ -42,7 +42,7 @@ export class Editor {
         name: "Start contour",
         key: "s",
         needs: "takesContours",
-        hint: `Draw round the cartilage: the snake starts there. ${CLOSING_HINT}`,
+        hint: `Draw round the tissue: the snake starts there. ${CLOSING_HINT}`,
       }),
     ];
     this.size = slider("Size", ...BRUSH_LIMITS_MM, 0.5, (mm) => this.setBrush(mm));
@@ -75,12 +75,12 @@ export class Editor {
     this.toolButtons = this.tools.map((tool) =>
       keyed(tool.key.toUpperCase(), tool.name, tool.hint, () => this.choose({ tool: tool.name })),
     );
-    this.cartilages = this.viewer.data.cartilages.filter(({ label }) =>
+    this.tissues = this.viewer.data.tissues.filter(({ label }) =>
       this.given.labels.includes(label),
     );
-    this.cartilageButtons = this.cartilages.map(({ name, colour }, i) => {
-      const made = keyed(i + 1, name, `Draw ${name.toLowerCase()} cartilage`, () =>
-        this.choose({ cartilage: i }),
+    this.tissueButtons = this.tissues.map(({ name, title, colour }, i) => {
+      const made = keyed(i + 1, name, `Draw ${title.toLowerCase()}`, () =>
+        this.choose({ tissue: i }),
       );
       made.prepend(swatch(colour));
       return made;
@@ -91,7 +91,7 @@ export class Editor {
       keyed("Del", "Revert slice", "Forget what you did on this slice", () => this.revert()),
     ];
     const size = element("label", {}, this.sizeLabel, this.size);
-    const groups = [this.toolButtons, this.cartilageButtons, commands, [this.undo, this.redo]];
+    const groups = [this.toolButtons, this.tissueButtons, commands, [this.undo, this.redo]];
     this.bar.replaceChildren(...groups.map((buttons) => group(...buttons)), size, this.status);
   }
 
@@ -106,8 +106,8 @@ export class Editor {
     return this.tools?.find(({ name }) => name === choices.tool);
   }
 
-  get cartilage() {
-    return this.cartilages[choices.cartilage] ?? this.cartilages[0];
+  get tissue() {
+    return this.tissues[choices.tissue] ?? this.tissues[0];
   }
 
   get brushMm() {
@@ -119,7 +119,11 @@ export class Editor {
   }
 
   colourOf(label) {
-    return this.viewer.data.cartilages.find((cartilage) => cartilage.label === label).colour;
+    return this.viewer.data.tissues.find((tissue) => tissue.label === label).colour;
+  }
+
+  isBone(label) {
+    return this.viewer.data.bones.includes(label);
   }
 
   withinImage([row, column]) {
@@ -143,7 +147,7 @@ export class Editor {
   actionFor(key, shift) {
     const tool = this.tools.find((found) => found.key === key);
     if (tool) return () => this.choose({ tool: tool.name });
-    if (this.cartilages[key - 1]) return () => this.choose({ cartilage: key - 1 });
+    if (this.tissues[key - 1]) return () => this.choose({ tissue: key - 1 });
     return {
       "[": () => this.setBrush(this.brushMm - 0.5),
       "]": () => this.setBrush(this.brushMm + 0.5),
@@ -182,7 +186,7 @@ export class Editor {
     const { viewer } = this;
     // Nobody should draw what they cannot see.
     if (viewer.overlay === "Off") viewer.setOverlay("Outline");
-    if (!viewer.isShown(this.cartilage.label)) viewer.toggle(this.cartilage.label);
+    if (!viewer.isShown(this.tissue.label)) viewer.toggle(this.tissue.label);
     this.tell(null);
     return this.tool.press(event, panel);
   }
@@ -215,7 +219,7 @@ export class Editor {
     if (this.tool instanceof Clicks) return this.work.commitClicks(this.slice, []);
     const draft = this.work.draft(this.slice);
     this.commitPixels(
-      { ...draft, after: draft.before.map((label) => (label % 2 ? label : 0)) },
+      { ...draft, after: draft.before.map((label) => (this.isBone(label) ? label : 0)) },
       !draft.wasLabelled,
     );
   }
@@ -252,8 +256,8 @@ export class Editor {
     const { tool, work } = this;
     if (this.viewer.overlay !== "Off" && panel.width) tool.draw(panel, this.pointer);
     this.toolButtons.forEach((one, i) => (one.ariaPressed = this.tools[i] === tool));
-    this.cartilageButtons.forEach(
-      (one, i) => (one.ariaPressed = this.cartilages[i] === this.cartilage),
+    this.tissueButtons.forEach(
+      (one, i) => (one.ariaPressed = this.tissues[i] === this.tissue),
     );
     this.size.value = this.brushMm;
     this.sizeLabel.textContent = `${this.brushMm.toFixed(1)} mm`;

@@ -1,13 +1,6 @@
 // One segmentation in the browser, with the outlines of each slice traced when first seen.
 import { traceOutlines } from "./outline.js";
-import {
-  countPixels,
-  forEachRun,
-  isCartilage,
-  paintRuns,
-  runsFromText,
-  runsOfChange,
-} from "./runs.js";
+import { countPixels, forEachRun, paintRuns, runsFromText, runsOfChange } from "./runs.js";
 
 export const AGREED = 2;
 export const DISPUTED = 4;
@@ -25,7 +18,8 @@ export function recallLayer(described) {
 }
 
 export class Layer {
-  constructor(described, geometry) {
+  constructor(described, geometry, bones = []) {
+    this.bones = bones;
     this.described = described;
     this.geometry = geometry;
     this.received = [];
@@ -54,10 +48,10 @@ export class Layer {
     return countPixels(this.runs(slice), label) * this.geometry.rowMm * this.geometry.columnMm;
   }
 
-  outlines(slice, kind = "cartilage") {
+  outlines(slice, kind = "soft") {
     const runs = this.runs(slice);
     if (!this.traced.has(runs)) this.traced.set(runs, {});
-    const wanted = (label) => isCartilage(label) === (kind === "cartilage");
+    const wanted = (label) => this.bones.includes(label) === (kind === "bone");
     const { rows, columns } = this.geometry;
     return (this.traced.get(runs)[kind] ??= traceOutlines(runs, rows, columns, wanted));
   }

@@ -131,7 +131,7 @@ export class Panel {
         1,
       );
     }
-    for (const { label, colour } of layer ? viewer.data.cartilages : []) {
+    for (const { label, colour } of layer ? viewer.data.tissues : []) {
       if (!viewer.isShown(label)) continue;
       const path = pathOf(layer.outlines(slice), (found) => found === label);
       if (viewer.overlay === "Fill") this.fill(path, colour, 0.45);
@@ -163,7 +163,7 @@ export class Panel {
     const kinds =
       layer instanceof Disagreement
         ? VERDICTS
-        : this.viewer.data.cartilages.filter(({ label }) => layer.described.labels.includes(label));
+        : this.viewer.data.tissues.filter(({ label }) => layer.described.labels.includes(label));
     const areaOf = ({ label, name, colour }) =>
       element("span", { title: name }, swatch(colour), layer.areaMm2(slice, label).toFixed(0));
     return [...kinds.map(areaOf), "mm²"];

@@ -40,5 +40,3 @@ export function countPixels(runs, wanted) {
   forEachRun(runs, (_, length, label) => (count += label === wanted ? length : 0));
   return count;
 }
-
-export const isCartilage = (label) => label > 0 && label % 2 === 0;

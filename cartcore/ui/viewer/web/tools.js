@@ -1,6 +1,5 @@
 // The editor's tools. `press` returns the drag that it starts, or nothing to let the image pan.
 import { distanceMm, forPixelsNearLine, forPixelsWound } from "./raster.js";
-import { isCartilage } from "./runs.js";
 
 const GRAB_PIXELS = 10;
 const TREMOR_PIXELS = 3;
@@ -22,22 +21,22 @@ class Tool {
     const least = distances.reduce((a, b) => Math.min(a, b), GRAB_PIXELS / panel.scale);
     return distances.indexOf(least);
   }
-}
 
-function mark(mask, pixel, label) {
-  if (label || isCartilage(mask[pixel])) mask[pixel] = label;
+  mark(mask, pixel, label) {
+    if (label || !this.editor.isBone(mask[pixel])) mask[pixel] = label;
+  }
 }
 
 export class Brush extends Tool {
   press(event, panel) {
     const { editor } = this;
     const draft = editor.work.draft(editor.slice);
-    const label = this.erases || event.shiftKey ? 0 : editor.cartilage.label;
+    const label = this.erases || event.shiftKey ? 0 : editor.tissue.label;
     let last = panel.pointOf(event);
     const move = (moved) => {
       const point = panel.pointOf(moved);
       forPixelsNearLine(last, point, editor.brushMm / 2, this.geometry, (pixel) =>
-        mark(draft.after, pixel, label),
+        this.mark(draft.after, pixel, label),
       );
       last = point;
       editor.preview(draft);
@@ -47,8 +46,8 @@ export class Brush extends Tool {
   }
 
   draw(panel, pointer) {
-    const { brushMm, cartilage } = this.editor;
-    const colour = this.erases ? "#FFFFFF" : cartilage.colour;
+    const { brushMm, tissue } = this.editor;
+    const colour = this.erases ? "#FFFFFF" : tissue.colour;
     if (pointer) panel.dots([pointer], (brushMm / 2) * panel.scale, "transparent", colour);
   }
 }
@@ -168,14 +167,14 @@ export class Polygon extends Tool {
 
   use(points) {
     const draft = this.editor.work.draft(this.slice);
-    const label = this.erases ? 0 : this.editor.cartilage.label;
-    forPixelsWound([points], this.geometry, (pixel) => mark(draft.after, pixel, label));
+    const label = this.erases ? 0 : this.editor.tissue.label;
+    forPixelsWound([points], this.geometry, (pixel) => this.mark(draft.after, pixel, label));
     this.editor.commitPixels(draft);
   }
 
   draw(panel, pointer) {
     if (!this.points.length || this.slice !== this.editor.slice) return;
-    const colour = this.erases ? "#FFFFFF" : this.editor.cartilage.colour;
+    const colour = this.erases ? "#FFFFFF" : this.editor.tissue.colour;
     const path = panel.path([pointer ? [...this.points, pointer] : this.points], false);
     panel.fill(path, colour, 0.2);
     panel.stroke(path, colour, 1.5);
@@ -185,12 +184,12 @@ export class Polygon extends Tool {
 
 export class StartContour extends Polygon {
   use(points) {
-    const { work, cartilage } = this.editor;
+    const { work, tissue } = this.editor;
     const inImage = points.map((point) => this.editor.withinImage(point));
     const others = (work.contours[this.slice] ?? []).filter(
-      ({ label }) => label !== cartilage.label,
+      ({ label }) => label !== tissue.label,
     );
-    work.commitContours(this.slice, [...others, { label: cartilage.label, points: inImage }]);
+    work.commitContours(this.slice, [...others, { label: tissue.label, points: inImage }]);
   }
 
   revert() {

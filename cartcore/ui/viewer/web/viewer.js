@@ -47,7 +47,8 @@ export class Viewer {
       Object.assign(this.scan, { request: data.request.token, slice: data.request.slice });
     }
     const known = this.layers;
-    const layerOf = (described) => known.get(described.id) ?? new Layer(described, this.geometry);
+    const layerOf = (described) =>
+      known.get(described.id) ?? new Layer(described, this.geometry, data.bones);
     this.layers = new Map(data.layers.map((described) => [described.id, layerOf(described)]));
     this.layOutPanels();
     if (data.editor) (this.editor ??= new Editor(this)).update(data.editor);

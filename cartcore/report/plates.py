@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from cartcore.anatomy.plates import REGION_NAMES, SUBREGIONS
-from cartcore.measure.change import Change
+from cartcore.anatomy.plates import PLATE_NAMES
+from cartcore.measure.change import STAGES, Change
 from cartcore.measure.morphometry import COLUMNS, Morphometry
 from cartcore.report import style
 
@@ -19,16 +19,15 @@ def _text(value: float, column: str, sign: str = "") -> str:
     return "" if np.isnan(value) else f"{value:{sign}z,.{decimals}f}".replace("-", "−")
 
 
-def _heading(region: str) -> dict[str, str]:
-    return {"Region": region if region != region.lower() else "", "Name": REGION_NAMES[region]}
+def _heading(plate: str) -> dict[str, str]:
+    return {"Region": plate if plate != plate.lower() else "", "Name": PLATE_NAMES[plate]}
 
 
-def region_rows(morphometry: Morphometry, subregions: bool = True) -> list[dict[str, str]]:
+def plate_rows(morphometry: Morphometry) -> list[dict[str, str]]:
     """The table as text under its headings. What cannot be measured is blank."""
     return [
-        _heading(region) | {title: _text(row[column], column) for column, title in COLUMNS.items()}
-        for region, row in morphometry.rows.items()
-        if subregions or region not in SUBREGIONS
+        _heading(plate) | {title: _text(row[column], column) for column, title in COLUMNS.items()}
+        for plate, row in morphometry.rows.items()
     ]
 
 
@@ -40,32 +39,26 @@ def verdict(row: dict[str, float], measure: str) -> str:
     return "within noise" if abs(change) <= least else "gain" if change > 0 else "loss"
 
 
-def change_rows(change: Change, measure: str, subregions: bool = True) -> list[dict[str, str]]:
+def change_rows(change: Change, measure: str) -> list[dict[str, str]]:
     """One measure at both visits, as text under its headings."""
-    rows = []
-    for region, row in change.rows.items():
-        if subregions or region not in SUBREGIONS:
-            least = _text(row[f"detectable_{measure}"], measure)
-            percent = 100 * row[f"change_{measure}"] / (row[f"baseline_{measure}"] or np.nan)
-            rows.append(
-                _heading(region)
-                | {
-                    "Baseline": _text(row[f"baseline_{measure}"], measure),
-                    "Follow-up": _text(row[f"follow_up_{measure}"], measure),
-                    "Change": _text(row[f"change_{measure}"], measure, "+"),
-                    "Change (%)": _text(percent, "change_percent", "+"),
-                    "Detectable": least and f"± {least}",
-                    "Reading": verdict(row, measure),
-                }
-            )
-    return rows
+    return [_heading(plate) | _change_row(row, measure) for plate, row in change.rows.items()]
 
 
-def change_chart(
-    change: Change, measure: str, subregions: bool = True, height: int = 620
-) -> go.Figure:
+def _change_row(row: dict[str, float], measure: str) -> dict[str, str]:
+    baseline, follow_up, change, least = (row[f"{stage}_{measure}"] for stage in STAGES)
+    return {
+        "Baseline": _text(baseline, measure),
+        "Follow-up": _text(follow_up, measure),
+        "Change": _text(change, measure, "+"),
+        "Change (%)": _text(100 * change / (baseline or np.nan), "change_percent", "+"),
+        "Detectable": "" if np.isnan(least) else f"± {_text(least, measure)}",
+        "Reading": verdict(row, measure),
+    }
+
+
+def change_chart(change: Change, measure: str, height: int = 620) -> go.Figure:
     """Each region's change, over a band that shows what two scans of one knee may differ by."""
-    rows = {name: row for name, row in change.rows.items() if subregions or name not in SUBREGIONS}
+    rows = change.rows
     names = [name.capitalize() if name == name.lower() else name for name in rows]
     least = np.array([row[f"detectable_{measure}"] for row in rows.values()])
     colours = {"loss": LOSS_COLOUR, "gain": GAIN_COLOUR}
@@ -81,7 +74,7 @@ def change_chart(
             mode="markers",
             marker_color=[colours.get(verdict(row, measure), style.INK) for row in rows.values()],
             marker_size=10,
-            text=[REGION_NAMES[name] for name in rows],
+            text=[PLATE_NAMES[name] for name in rows],
             hovertemplate="%{text}: %{x:+.2f}<extra></extra>",
             showlegend=False,
         )

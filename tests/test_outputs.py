@@ -6,12 +6,20 @@ import pandas as pd
 import pytest
 
 import cartcore
+from cartcore.anatomy.bones import Anatomy
+from cartcore.formats import Format
+from cartcore.io.dicom.writer import dicom_zip
+from cartcore.io.scans import load_series
 from cartcore.io.sources.atomic import write_files
+from cartcore.locate.locator import Located
+from cartcore.outputs import output_files, training_files
 from cartcore.segmentation import Provenance
-from cartcore.study import TRACING
-from cartcore.study.outputs import output_files, training_files
+from cartcore.series import Grid, Series
+from cartcore.study import TRACING, Study
 from cartcore.training.examples import read_examples
-from tests.study.conftest import paint
+from tests.study.conftest import new_study, paint, scenes
+
+__all__ = ["new_study", "scenes"]
 
 
 def test_every_export_says_which_result_it_holds(new_study):
@@ -67,3 +75,17 @@ def test_corrections_are_exported_as_training_reads_them(new_study, knee, tmp_pa
     [(series, labels)] = read_examples(tmp_path / "own")
     assert series.voxel_hash == knee.series.voxel_hash
     assert np.argwhere(labels.labels != knee.truth.labels).tolist() == [[10, 0, 0]]
+
+
+@pytest.mark.parametrize("kind", list(Format))
+def test_each_export_is_written_under_the_name_that_the_page_offers(knee, kind):
+    slab = slice(8, 12)
+    grid = Grid.sagittal(knee.truth.labels[slab].shape, knee.series.spacing_mm)
+    series = load_series(("knee.zip", dicom_zip(Series(knee.series.voxels[slab], grid))))
+    parts = knee.anatomy.bones, knee.anatomy.articular, knee.anatomy.fibula
+    anatomy = Anatomy(series.grid, *(part[slab] for part in parts))
+    study = Study(series, located=Located(anatomy, knee.truth.labels[slab]))
+    study.run("unet")
+    name = "overlays/unet-001.png" if kind is Format.PNG else kind.file.format("unet")
+    assert output_files(study, [str(kind)])[name]
+    assert (name in output_files(study)) == (kind is Format.NIFTI)

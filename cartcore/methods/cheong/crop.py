@@ -35,7 +35,7 @@ _DARKENED_FLUID = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
+class Crop:
     """`image` is 0 in marrow and about 1 in cartilage, and its first pixel lies at `origin`.
 
     All else is counted from that pixel. `guide` joins the ends along the bone, or through the
@@ -67,7 +67,7 @@ def cut_window(
     clicks: Curve,
     plateau: Plateau,
     parameters: TibialParameters,
-) -> Window:
+) -> Crop:
     """Resample one slice around the plate whose ends are the first and last of `clicks`."""
     bone = _along_bone(clicks, plateau)
     guide = clicks if bone is None else bone
@@ -97,7 +97,7 @@ def cut_window(
         femur = rows_at(plateau.condyle - origin, columns, beyond=-np.inf)
         joint_space_mm = ((floor - femur) * PIXEL_MM).clip(_LEAST_JOINT_SPACE_MM, _NO_FEMUR_MM)
     follows_bone = bone is not None and parameters.follow_bone
-    return Window(image, origin, clicks - origin, guide, follows_bone, floor, joint_space_mm)
+    return Crop(image, origin, clicks - origin, guide, follows_bone, floor, joint_space_mm)
 
 
 def _along_bone(clicks: Curve, plateau: Plateau) -> Curve | None:

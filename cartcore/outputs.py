@@ -7,62 +7,62 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cartcore import __version__
 from cartcore.errors import InputError
+from cartcore.formats import Format, Subject
 from cartcore.io import exports
-from cartcore.io.exports.overlays import overlay_png_bytes
 from cartcore.io.sources.atomic import write_files
-from cartcore.io.tables.writing import csv_bytes, xlsx_bytes
+from cartcore.io.tables.writing import Table, csv_bytes
+from cartcore.measure.agreement import agreement_table
 from cartcore.measure.areas import area_columns, volume_columns
-from cartcore.methods.titles import method_of
-from cartcore.segmentation import Segmentation
-from cartcore.study.edits import TRACING, cartilage_only
+from cartcore.study.edits import TRACING
 from cartcore.study.results import file_hash
 from cartcore.study.study import Study
+from cartcore.tables import Columns
 from cartcore.threads import thread_count
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-    from cartcore.measure.agreement import Comparison
-
-FORMATS = ("nrrd", "dicom-seg", "png", "xlsx", "morphometry", "study")
-"""What can be written besides the NIfTI masks, `areas.csv`, `volumes.csv` and `run.json`."""
 RUN_FILE = "run.json"
 
 
 def output_files(
     study: Study, formats: Collection[str] = (), extra: Mapping[str, bytes] | None = None
 ) -> dict[str, bytes]:
-    """Contents by file name. `run.json` comes last, and lists the others with `extra`."""
-    require_formats(formats)
+    """Contents by file name: the NIfTI masks, the tables, `formats` and `extra`.
+
+    `run.json` comes last, and lists the others.
+    """
     started = time.perf_counter()
+    chosen = dict.fromkeys([Format.NIFTI, *map(Format, formats)])
     found = list(study.segmentations().values())
     with ThreadPoolExecutor(thread_count()) as pool:
-        mask_files = pool.map(lambda each: _mask_files(study, each, formats), found)
-        tables: dict[str, Any] = {"areas": area_columns(found), "volumes": volume_columns(found)}
+        by_result = [
+            pool.submit(kind.files, each, study.series, name=each.name)
+            for each in found
+            for kind in chosen
+            if kind.subject is Subject.RESULT
+        ]
+        tables: dict[str, Table] = {"areas": area_columns(found), "volumes": volume_columns(found)}
         record = run_record(study)
-        files = {name: content for each in mask_files for name, content in each.items()}
-    if compared := comparisons(study):
-        from cartcore.measure.agreement import agreement_table
-
+    files = {name: content for each in by_result for name, content in each.result().items()}
+    if compared := study.comparisons():
         tables["agreement"] = agreement_table(compared)
-    if "morphometry" in formats and found:
-        tables["morphometry"] = morphometry_table(study)
+    if Format.MORPHOMETRY in chosen and found:
+        tables["morphometry"] = _morphometry_columns(study)
         record["morphometry_notes"] = morphometry_notes(study)
-    files |= {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
-    if "xlsx" in formats:
-        files["tables.xlsx"] = xlsx_bytes(tables)
-    if "study" in formats:
-        from cartcore.study.archive import SUFFIX, study_bytes
-
-        files[f"study{SUFFIX}"] = study_bytes(study)
+    files |= csv_files(tables)
+    for kind in chosen:
+        if kind.subject is not Subject.RESULT:
+            files |= kind.files(tables if kind.subject is Subject.TABLES else study)
     files |= extra or {}
     record["seconds"]["export"] = round(time.perf_counter() - started, 3)
     record["files"] = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     return files | {RUN_FILE: json.dumps(record, indent=2).encode()}
+
+
+def csv_files(tables: Mapping[str, Table]) -> dict[str, bytes]:
+    return {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
 
 
 def write_outputs(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -112,6 +112,8 @@ def run_record(study: Study) -> dict[str, Any]:
                     {*study.edits.clicks(name), *study.edits.start_contours(name)}
                 ),
                 "corrected_slices": _numbers(study.edits.slice_indices(name)),
+                "version": result.version,
+                "model_hash": result.model_hash,
             }
             for name, result in study.results.items()
         },
@@ -122,25 +124,11 @@ def run_record(study: Study) -> dict[str, Any]:
     }
 
 
-def comparisons(study: Study) -> "list[Comparison]":
-    """Each result, automatic and corrected, against the reference if there is one."""
-    reference = study.reference if study.reference_areas is None else study.reference_areas
-    if reference is None:
-        return []
-    from cartcore.measure.agreement import compare
-    from cartcore.measure.footprint import as_footprint
-
-    footprint = as_footprint(reference, study.series.grid)
-    found = study.segmentations().values()
-    return [compare(each, footprint) for each in found if each is not reference]
-
-
-def morphometry_table(study: Study) -> "DataFrame":
+def _morphometry_columns(study: Study) -> Columns:
     """The morphometry of every segmentation, whose name is in a last column, `method`."""
-    from pandas import concat
-
-    tables = [study.morphometry(name).table.assign(method=name) for name in study.segmentations()]
-    return concat(tables, ignore_index=True)
+    measured = {name: study.morphometry(name).columns for name in study.segmentations()}
+    parts = [each | {"method": [name] * len(each["region"])} for name, each in measured.items()]
+    return {key: [cell for part in parts for cell in part[key]] for key in parts[0]}
 
 
 def morphometry_notes(study: Study) -> list[str]:
@@ -149,48 +137,20 @@ def morphometry_notes(study: Study) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def training_files(study: Study, target: str, name: str | None = None) -> dict[str, bytes]:
+def training_files(study: Study, target: str) -> dict[str, bytes]:
     """A corrected result or the tracing, with its image, in the layout of `cartcore train`.
 
-    The files are named after the voxels' hash unless given a `name`, so that many knees unpack
-    into one folder.
+    The files are named after the voxels' hash, so that many knees unpack into one folder.
     """
-    labels = study.current(method_of(target))
+    named = study.segmentations().get(target)
+    labels = study.current(named.method if named else target)
     if not labels.cartilages:
         raise InputError("Nothing is traced yet. Draw some cartilage first.")
-    name = name or f"knee-{study.series.voxel_hash[:12]}"
+    name = f"knee-{study.series.voxel_hash[:12]}"
     return {
         f"images/{name}.nii.gz": exports.image_nifti_bytes(study.series),
         f"labels/{name}.nii.gz": exports.nifti_bytes(labels, study.series),
     }
-
-
-def overlay_files(study: Study, found: Segmentation) -> dict[str, bytes]:
-    """A picture of each slice that holds cartilage."""
-    return {
-        f"overlays/{found.name}-{index + 1:03}.png": overlay_png_bytes(study.series, found, index)
-        for index, plane in enumerate(found.labels)
-        if cartilage_only(plane).any()
-    }
-
-
-def require_formats(formats: Collection[str]) -> None:
-    if unknown := sorted(set(formats) - set(FORMATS)):
-        raise InputError(f"There is no export {unknown[0]!r}. Choose from {', '.join(FORMATS)}.")
-
-
-def _mask_files(study: Study, found: Segmentation, formats: Collection[str]) -> dict[str, bytes]:
-    series, name = study.series, found.name
-    files = {f"{name}.nii.gz": exports.nifti_bytes(found, series)}
-    if "nrrd" in formats:
-        files[f"{name}.seg.nrrd"] = exports.seg_nrrd_bytes(found, series)
-    if "dicom-seg" in formats:
-        from cartcore.io.exports.dicom_seg import dicom_seg_bytes
-
-        files[f"{name}.dcm"] = dicom_seg_bytes(found, series)
-    if "png" in formats:
-        files |= overlay_files(study, found)
-    return files
 
 
 def _numbers(indices: Collection[int]) -> list[int]:

@@ -1,4 +1,4 @@
-"""A label map of the knee, numbered as in SKI10 and OAI-ZIB."""
+"""A label map of the knee, numbered as in the table of tissues."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -69,6 +69,12 @@ class Segmentation:
     def method(self) -> str:
         """The method behind a result, corrected or not. For anything else, its name."""
         return self.corrects or self.name
+
+    @property
+    def tissues(self) -> list[Label]:
+        """Each cartilage looked for, even if none was found, and each other tissue that is here."""
+        looked_for = [cartilage.tissue for cartilage in self.cartilages]
+        return [t for t in Label if t in looked_for or (t and (self.labels == t.value).any())]
 
     def mask(self, cartilage: Cartilage) -> Mask:
         return np.equal(self.labels, cartilage.label)

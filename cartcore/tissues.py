@@ -12,16 +12,17 @@ BONE_COLOUR = "#D9D2C0"
 class TissueKind(StrEnum):
     BONE = "bone"
     CARTILAGE = "cartilage"
+    MENISCUS = "meniscus"
 
 
-_BONE, _CARTILAGE = TissueKind
+_BONE, _CARTILAGE, _MENISCUS = TissueKind
 
 
 class Label(IntEnum):
-    """A tissue, numbered as in SKI10 and OAI-ZIB.
+    """A tissue. Those that SKI10 and OAI-ZIB have are numbered as there.
 
     A row gives its label; its `word` in tables and mappings; its `kind`; the label of the `bone`
-    that it covers, or 0; its `colour`, from Okabe and Ito's colour-blind-safe set; and its
+    that it covers, or 0; its `colour`, from Okabe and Ito's set or Paul Tol's; and its
     `dicom_code`, as SNOMED CT's value and meaning.
     """
 
@@ -32,6 +33,7 @@ class Label(IntEnum):
     TIBIAL_CARTILAGE = 4, "tibial", _CARTILAGE, 3, "#56B4E9", ("309312004", "Cartilage")
     PATELLA = 5, "patella", _BONE, 0, BONE_COLOUR, ("64234005", "Patella")
     PATELLAR_CARTILAGE = 6, "patellar", _CARTILAGE, 5, "#CC79A7", ("309312004", "Cartilage")
+    MENISCI = 7, "menisci", _MENISCUS, 0, "#44BB99", ("74135004", "Meniscus")
 
     def __new__(cls, label: int, *row: Any) -> Self:
         tissue = int.__new__(cls, label)

@@ -1,17 +1,17 @@
-"""The U-Net's own cartilage, from the same pass of the network that located the bones."""
+"""The U-Net's own cartilage and menisci, from the same pass that located the bones."""
 
 from cartcore.methods.interface import Method, Scene
 from cartcore.parameters import Parameters
 from cartcore.progress import Progress
 from cartcore.segmentation import Labels
-from cartcore.tissues import CARTILAGES, only
+from cartcore.tissues import SOFT_TISSUES, only
 
 
 def run(scene: Scene, parameters: Parameters, progress: Progress) -> Labels:
     labels = scene.network_labels
     if labels is None:
         raise ValueError("The scene holds no network labels.")
-    return only(labels, CARTILAGES)
+    return only(labels, SOFT_TISSUES)
 
 
 METHOD = Method(
@@ -22,6 +22,7 @@ METHOD = Method(
     run=run,
     colour="#332288",
     phrase="the same U-Net",
+    tissues=SOFT_TISSUES,
     needs_dark_marrow=False,
     is_network=True,
 )

@@ -18,8 +18,8 @@ from cartcore.report.agreement_rows import UNDEFINED
 from cartcore.report.charts import area_chart, volume_chart
 from cartcore.report.html_sections import Rows, agreement_section, morphometry_section
 from cartcore.report.methods_text import methods_text
-from cartcore.segmentation import Cartilage
 from cartcore.study import Study
+from cartcore.tissues import SOFT_TISSUES
 
 OVERLAID_SLICES = 5
 JOINT_MARGIN_MM = 10.0
@@ -53,10 +53,12 @@ def render_report(study: Study) -> str:
     )
     environment.filters["slice_ranges"] = slice_ranges
     everything = [*results, reference] if reference else results
+    drawn = filter(None, (*found.values(), study.reference))
+    shown = {tissue for each in drawn for tissue in each.tissues}
     return environment.get_template("report.html.jinja").render(
         version=__version__,
         style=style,
-        colours={part: part.tissue.colour for part in Cartilage},
+        tissues=[tissue for tissue in SOFT_TISSUES if tissue in shown],
         simulated=study.series.simulated,
         voxel_hash=study.series.voxel_hash,
         scan=_scan(study),

@@ -30,10 +30,10 @@ from cartcore.study.store import Key, Store, store_path
 from cartcore.study.study import REFERENCE, Study
 from cartcore.tables import as_frame
 from cartcore.threads import thread_count
-from cartcore.tissues import Label
+from cartcore.tissues import BONES, CARTILAGES, SOFT_TISSUES, Label, only
 
 SUFFIX = ".cartcore"
-FORMAT = 1
+FORMAT = 2
 MAX_JSON_BYTES = 50_000_000
 
 _ANATOMY = ("anatomy/bones", "anatomy/articular", "anatomy/fibula", "anatomy/network")
@@ -46,7 +46,9 @@ def study_bytes(study: Study) -> bytes:
     series, edits = study.series, study.edits
     arrays = {"voxels": _compact(series.voxels)}
     arrays |= {f"results/{name}": study.automatic(name).labels for name in study.results}
-    edited = {target: edits.slices(target) for target in edits.targets()}
+    edited = {
+        target: edits.slices(target, arrays.get(f"results/{target}")) for target in edits.targets()
+    }
     arrays |= {f"edits/{name}": np.stack(list(planes.values())) for name, planes in edited.items()}
     if located := study.located:
         arrays |= {
@@ -180,7 +182,7 @@ def _read_study(archive: zipfile.ZipFile) -> Study:
     located = None
     if content["located"]:
         bones, articular, fibula, network = (maps[name] for name in _ANATOMY)
-        located = Located(Anatomy(grid, bones, articular > 0, fibula > 0), network)
+        located = Located(Anatomy(grid, only(bones, BONES), articular > 0, fibula > 0), network)
     results = {
         name: Result.from_record(name, maps[f"results/{name}"], grid, record, content)
         for name, record in content["results"].items()
@@ -204,7 +206,9 @@ def _read_edits(archive: zipfile.ZipFile, content: dict[str, Any], study: Study)
         strokes = {
             i: (plane, np.ones_like(plane, bool)) for i, plane in zip(indices, planes, strict=True)
         }
-        study.edits.write_slices(name, strokes)
+        study.edits.write_slices(
+            name, strokes, tissues=SOFT_TISSUES if content["format"] > 1 else CARTILAGES
+        )
     for name, record in content["settings"].items():
         request = {"parameters": dict(record["parameters"]), "region": Region(record["region"])}
         study.edits.write(Key("settings", find_method(name).name), request)

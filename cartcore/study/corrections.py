@@ -41,7 +41,7 @@ def drawable(target: str) -> tuple[Label, ...]:
 def checked_stroke(
     current: Segmentation, index: int, labels: Labels, changed: Mask | None
 ) -> tuple[Labels, Mask]:
-    """The cartilage that was drawn on a slice of `current`, and the pixels to write."""
+    """The tissues that were drawn on a slice of `current`, and the pixels to write."""
     slices, rows, columns = current.grid.shape
     if not 0 <= index < slices or labels.shape != (rows, columns):
         raise InputError(

@@ -10,7 +10,7 @@ import numpy as np
 from cartcore.methods.interface import Points
 from cartcore.segmentation import Cartilage, Labels, Mask
 from cartcore.study.store import Key, Store
-from cartcore.tissues import SOFT_TISSUES, only
+from cartcore.tissues import CARTILAGES, SOFT_TISSUES, Label, only
 
 TRACING = "tracing"
 """The target of edits that start from nothing. Any other target is a method's name."""
@@ -47,30 +47,31 @@ class Edits:
     def slice_indices(self, target: str) -> list[int]:
         return list(self.store.by_slice("slice", target))
 
-    def slices(self, target: str) -> dict[int, Labels]:
-        packed = self.store.by_slice("slice", target)
-        return {index: self._unpack(value) for index, value in packed.items()}
+    def slices(self, target: str, automatic: Labels | None = None) -> dict[int, Labels]:
+        return {
+            index: self._plane(target, index, automatic) for index in self.slice_indices(target)
+        }
 
     def write_slices(
         self,
         target: str,
         strokes: Mapping[int, tuple[Labels, Mask]],
         automatic: Labels | None = None,
+        tissues: Sequence[Label] = SOFT_TISSUES,
     ) -> None:
         """Write each slice's labels where its mask is true, over what is saved at that moment.
 
         Writing only the changed pixels is what lets two tabs draw on one slice. A slice that
-        comes to equal `automatic` is no longer an edit.
+        comes to equal `automatic` is no longer an edit. `tissues` are those that it speaks for.
         """
         with self.store.writing() as changes:
             for index, (labels, changed) in strokes.items():
                 key = Key("slice", target, int(index))
                 unedited = None if automatic is None else only(automatic[index], SOFT_TISSUES)
-                saved = self.store.records.get(key)
-                under = self._unpack(saved) if saved else unedited
-                merged = np.where(changed, labels, 0 if under is None else under).astype(np.uint8)
+                merged = np.where(changed, labels, self._plane(target, key.slice_index, automatic))
                 undone = unedited is not None and np.array_equal(merged, unedited)
-                changes[key] = None if undone else zlib.compress(merged.tobytes(), 1)
+                changes[key] = None if undone else zlib.compress(merged.astype("u1").tobytes(), 1)
+                changes[key._replace(kind="tissues")] = None if undone else _json(tissues)
 
     def drop_slices(self, target: str, indices: Sequence[int] | None = None) -> None:
         with self.store.writing() as changes:
@@ -107,10 +108,25 @@ class Edits:
         return json.loads(self.store.records.get(key, b"null"))
 
     def write(self, key: Key, value: Any) -> None:
-        self.store.put(key, None if value is None else json.dumps(value, allow_nan=False).encode())
+        self.store.put(key, None if value is None else _json(value))
 
-    def _unpack(self, value: bytes) -> Labels:
-        return np.frombuffer(zlib.decompress(value), np.uint8).reshape(self._slice_shape)
+    def _plane(self, target: str, index: int, automatic: Labels | None) -> Labels:
+        """An edited slice, with those tissues of `automatic` that its editor could not draw.
+
+        Edits that name no tissues are from when the editor knew only cartilage.
+        """
+        saved = self.store.records.get(Key("slice", target, index))
+        covered: Sequence[int] = ()
+        plane = np.zeros(self._slice_shape, np.uint8)
+        if saved:
+            plane = np.frombuffer(zlib.decompress(saved), np.uint8).reshape(self._slice_shape)
+            covered = self.read(Key("tissues", target, index)) or CARTILAGES
+        rest = tuple(tissue for tissue in SOFT_TISSUES if tissue not in covered)
+        return plane if automatic is None else np.where(plane, plane, only(automatic[index], rest))
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(value, allow_nan=False).encode()
 
 
 def _listed(points: Points) -> list[list[float]]:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from cartcore.errors import InputError
-from cartcore.segmentation import Cartilage, Labels, Mask, Segmentation
+from cartcore.segmentation import Labels, Mask, Segmentation
+from cartcore.tissues import CARTILAGES, SOFT_TISSUES
 
 Field = NDArray[np.float64]
 
@@ -41,15 +42,16 @@ def fill_gaps(
 def interpolate_slices(
     first: Labels, last: Labels, count: int, pixel_mm: tuple[float, float]
 ) -> Labels:
-    """`count` evenly spaced slices between two. A cartilage is filled only if both hold it.
+    """`count` evenly spaced slices between two. A tissue is filled only if both hold it.
 
     Blending signed distances alone erases a thin layer that has moved by more than its
     thickness. So the two outlines are first bent onto each other, and the blend is cut at the
     level that gives the interpolated area.
     """
     filled = np.zeros((count, *first.shape), np.uint8)
-    for cartilage in Cartilage:
-        masks = first == cartilage.label, last == cartilage.label
+    # Cartilage goes last, so that a meniscus never takes from what is measured.
+    for tissue in sorted(SOFT_TISSUES, key=lambda tissue: tissue in CARTILAGES):
+        masks = first == tissue, last == tissue
         if not (masks[0].any() and masks[1].any()):
             continue
         (window,) = ndimage.find_objects(
@@ -63,7 +65,7 @@ def interpolate_slices(
             blend += weight * _moved(end, (weight - 1) * travel)
             pixels = round((1 - weight) * masks[0].sum() + weight * masks[1].sum())
             deepest = np.argsort(blend, axis=None, kind="stable")[:pixels]
-            filled[index][window][np.unravel_index(deepest, blend.shape)] = cartilage.label
+            filled[index][window][np.unravel_index(deepest, blend.shape)] = tissue
     return filled
 
 

@@ -324,14 +324,19 @@ class Study:
     def current(self, target: str) -> Segmentation:
         """A method's corrected result if it has edits, else its automatic one; or the tracing."""
         under = None if target == TRACING else self.automatic(target)
-        records = self.edits.store.by_slice("slice", target)
-        if under and not records:
+        records = [self.edits.store.by_slice(kind, target) for kind in ("slice", "tissues")]
+        if under and not records[0]:
             return under
         bones = self.located.anatomy.bones if self.located else None
         return self._memo.value(
             ("edited", target),
             (under, records, bones is None),
-            lambda: apply_edits(self.edits.slices(target), under, self.series.grid, bones),
+            lambda: apply_edits(
+                self.edits.slices(target, under.labels if under else None),
+                under,
+                self.series.grid,
+                bones,
+            ),
         )
 
     def segmentations(self) -> dict[str, Segmentation]:

@@ -176,3 +176,24 @@ def test_clicks_guide_the_shape_model_and_a_contour_starts_the_snake(tab, knee, 
     results = zipfile.ZipFile(io.BytesIO(tab.download("results.zip")))
     found = read_dicom_mask(results.read("asm.nii.gz"))[index] == 4
     assert (found & tibial[index]).sum() > 0.7 * found.sum() > 0
+
+
+def test_menisci_are_drawn_erased_filled_hidden_and_downloaded(tab, disc):
+    tab.open().upload(disc).edit("Manual tracing")
+    tab.press("4")
+    for number, right in ((2, 100), (4, 140)):
+        tab.show_slice(number)
+        draw_box(tab, 20, 60, 30, right)
+    tab.press("f")
+    tab.wait_until_saved()
+    expect(tab.viewer.locator(".readout [title=Menisci]")).to_have_text("100")
+    assert tab.ask_viewer("viewer.panels[0].layer.outlines(3).map(({ label }) => label)") == [7]
+    tab.viewer.get_by_title("Show or hide: menisci").click()
+    assert not tab.ask_viewer("viewer.isShown(7)")
+    tab.viewer.get_by_title("Show or hide: menisci").click()
+    tab.show_slice(2)
+    tab.press("e")
+    tab.drag((10, 80.5), (40, 80.5))
+    tab.wait_until_saved()
+    assert (traced(tab) == 7).sum(axis=(1, 2))[:5].tolist() == [0, 400 - 10 * 8, 600, 800, 0]
+    assert tab.table("areas.csv").empty

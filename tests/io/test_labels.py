@@ -163,7 +163,7 @@ def test_what_is_no_label_map_is_refused(labels, message):
 
 def test_a_mapping_is_read_from_text():
     assert parse_mapping("1=Femoral, 2:4; 9 = tibial cartilage,5=femur") == {1: 2, 2: 4, 9: 4, 5: 1}
-    for wrong in ("1=meniscus", "femoral", "1=2,1=4", "1=7"):
+    for wrong in ("1=tendon", "femoral", "1=2,1=4", "1=8"):
         with pytest.raises(InputError, match="label mapping"):
             parse_mapping(wrong)
 

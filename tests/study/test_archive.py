@@ -94,7 +94,7 @@ def test_opening_a_file_overwrites_no_saved_work(tmp_path, monkeypatch):
     [
         (lambda: b"not a zip", "damaged"),
         (lambda: FORMAT_1.read_bytes()[:-40], "damaged"),
-        (lambda: altered(format=2), "newer format"),
+        (lambda: altered(format=3), "newer format"),
         (lambda: altered(grid={"shape": [5000] * 3, "affine_lps": np.eye(4).tolist()}), "limit"),
         (lambda: altered(grid={"shape": [4, 16, 16], "affine_lps": [0] * 16}), "damaged"),
         (lambda: altered({"voxels.npy": npy(np.full((4, 16, 16), None))}), "damaged"),

@@ -9,7 +9,6 @@ from cartcore.io.volumes.nifti import nifti_gz
 from cartcore.io.volumes.nrrd import label_nrrd
 from cartcore.segmentation import Labels, Segmentation
 from cartcore.series import Grid, Series
-from cartcore.tissues import Label
 
 
 def nifti_bytes(segmentation: Segmentation, series: Series | None = None) -> bytes:
@@ -40,7 +39,7 @@ def seg_nrrd_bytes(segmentation: Segmentation, series: Series | None = None) -> 
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
-    for index, label in enumerate(exported_labels(segmentation)):
+    for index, label in enumerate(segmentation.tissues):
         box = bounding_box(labels == label)
         segment = {
             "ID": label.name.lower(),
@@ -74,13 +73,3 @@ def on_source_grid(
         crc32=checksum(labels),
     )
     return labels, as_stated(source), record
-
-
-def exported_labels(segmentation: Segmentation) -> list[Label]:
-    """Each cartilage that was looked for, even if none was found, and each other tissue there."""
-    looked_for = {cartilage.label for cartilage in segmentation.cartilages}
-    return [
-        label
-        for label in Label
-        if label in looked_for or (label and (segmentation.labels == label.value).any())
-    ]

@@ -14,7 +14,7 @@ from pydicom.uid import generate_uid
 from cartcore import __version__
 from cartcore.errors import InputError
 from cartcore.io.dicom.writer import EMPTY_ELEMENTS
-from cartcore.io.exports import exported_labels, on_source_grid
+from cartcore.io.exports import on_source_grid
 from cartcore.io.labels.dicom_seg import RECORD_PREFIX
 from cartcore.io.sources.quiet import quietly
 from cartcore.segmentation import Provenance, Segmentation
@@ -34,7 +34,7 @@ def dicom_seg_bytes(segmentation: Segmentation, series: Series) -> bytes:
             "the DICOM files, or export NIfTI or .seg.nrrd."
         )
     labels, grid, record = on_source_grid(segmentation, series)
-    held = exported_labels(segmentation)
+    held = segmentation.tissues
     segment_numbers = np.zeros(256, np.uint8)
     segment_numbers[held] = np.arange(1, len(held) + 1)
     sources = _source_datasets(series)

@@ -1,4 +1,4 @@
-"""A slice with its cartilage drawn on it, as a picture."""
+"""A slice with its cartilage and menisci drawn on it, as a picture."""
 
 import base64
 import io
@@ -41,10 +41,10 @@ def overlay_image(
     pixels = np.repeat((255 * grey.clip(0, 1)).astype(np.uint8)[..., None], 3, axis=2)
     labels = resized(segmentation.labels[slice_index, rows, columns], Image.Resampling.NEAREST)
     line_px = max(round(size_px / 512), 1)
-    for cartilage in segmentation.cartilages:
-        mask = labels == cartilage.label
+    for tissue in SOFT_TISSUES:
+        mask = labels == tissue
         shifted = [np.roll(mask, by, axis) for by in (-line_px, line_px) for axis in (0, 1)]
-        colour = np.array(ImageColor.getrgb(cartilage.tissue.colour))
+        colour = np.array(ImageColor.getrgb(tissue.colour))
         if filled:
             pixels[mask] = (1 - _FILL_OPACITY) * pixels[mask] + _FILL_OPACITY * colour
         pixels[mask & ~np.logical_and.reduce(shifted)] = colour
@@ -52,7 +52,7 @@ def overlay_image(
 
 
 def overlay_png_bytes(series: Series, segmentation: Segmentation, slice_index: int) -> bytes:
-    """One slice with its cartilage outlined, in true proportions, with a caption."""
+    """One slice with its outlines, in true proportions, with a caption."""
     picture = overlay_image(series, segmentation, slice_index)
     caption = f"Slice {slice_index + 1}, {segmentation.name}, {segmentation.provenance}"
     caption += ", not labelled" * (not segmentation.slice_is_labelled[slice_index])

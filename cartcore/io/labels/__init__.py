@@ -20,9 +20,11 @@ from cartcore.io.labels.orientation import fits_better_reversed, upright
 from cartcore.io.labels.record import LabelFile, LabelRecord
 from cartcore.segmentation import Cartilage, Labels, Mask, Provenance, Segmentation
 from cartcore.series import Grid, Series, Spacing
-from cartcore.tissues import CARTILAGES, is_among
+from cartcore.tissues import BONES, CARTILAGES, is_among, only
 
 _LEAST_FRACTION_INSIDE = 0.5
+_SIGNS_OF_LABELLING = (*BONES, *CARTILAGES)
+"""A slice with nothing but menisci does not say that it holds no cartilage."""
 
 
 def load_labels(
@@ -184,7 +186,7 @@ def _cartilages(
 
 def _labelled(file: LabelFile, labels: Labels, grid: Grid) -> Mask | None:
     if file.record is None:
-        return detect_labelled_slices(labels, grid.spacing_mm[0])
+        return detect_labelled_slices(only(labels, _SIGNS_OF_LABELLING), grid.spacing_mm[0])
     if file.record.labelled_slices is None:
         return None
     return np.isin(np.arange(len(labels)), file.record.labelled_slices)
@@ -203,7 +205,7 @@ def _labelled_on(target: Grid, labelled: Mask, grid: Grid, labels: Labels) -> Ma
 
 def _chosen_slices(choice: str | Iterable[int], labels: Labels) -> Mask:
     if choice == "non-empty":
-        return np.asarray(labels.any(axis=(1, 2)))
+        return np.asarray(is_among(labels, _SIGNS_OF_LABELLING).any(axis=(1, 2)))
     indices: list[Any] = list(choice)
     if not indices or not set(indices) <= set(range(len(labels))):
         raise InputError(f"The labelled slices must be among slices 1 to {len(labels)}.")

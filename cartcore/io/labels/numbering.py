@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
 
 from cartcore.errors import InputError
 from cartcore.geometry import bounding_box
 from cartcore.io.sources.refusals import MappingNeeded
-from cartcore.segmentation import Cartilage, Labels
+from cartcore.segmentation import Cartilage, Labels, Mask
 from cartcore.series import Grid
 from cartcore.tissues import BONES, BY_WORD, CARTILAGES, Label
 
@@ -25,6 +26,7 @@ _BONE_WORDS = {
     Cartilage.TIBIAL: r"tibia",
     Cartilage.PATELLAR: r"patella",
 }
+_MENISCUS = r"menisc(us|i)(?![a-z])"
 _OTHER_TISSUES = (
     r"tendon|ligament|\b[apml]cl\b|menisc|fibula|lesion|defect|fat|musc|arter|vein|nerve|fluid"
     r"|effusion|background"
@@ -33,6 +35,9 @@ _OTHER_TISSUES = (
 _WIDEST_BAND_MM = 3.5
 _THINNEST_BONE_MM = 12.0
 _LARGEST_CARTILAGE_MM3 = 45_000
+# Menisci are wedges some 3 mm wide, within 4 mm of the height of the tibial cartilage.
+_WIDEST_MENISCUS_MM = 6.0
+_FARTHEST_MENISCUS_MM = 10.0
 
 
 def parse_mapping(given: LabelMapping) -> dict[int, int]:
@@ -62,6 +67,10 @@ def parse_mapping(given: LabelMapping) -> dict[int, int]:
 def label_named(name: str) -> Label | None:
     """The label that a segment's name or standard code spells out, if it does."""
     name = name.lower()
+    if re.search(_MENISCUS, name) and not re.search(
+        f"{_OTHER_TISSUES}|tear|cyst", re.sub(_MENISCUS, "", name)
+    ):
+        return Label.MENISCI
     named = [cartilage for cartilage, words in _BONE_WORDS.items() if re.search(words, name)]
     if len(named) != 1 or re.search(_OTHER_TISSUES, name):
         return None
@@ -154,14 +163,25 @@ def _doubt(values: NDArray[Any], grid: Grid, volumes_mm3: Mapping[int, float]) -
         is_bulky = width_mm > _THINNEST_BONE_MM and volume_mm3 > _LARGEST_CARTILAGE_MM3
         if value in CARTILAGES and is_bulky:
             return f"{value} has the shape of bone, not of cartilage"
+        if value == Label.MENISCI and (
+            width_mm > _WIDEST_MENISCUS_MM or not _is_on_plateau(mask, values, row_mm)
+        ):
+            return f"{value} does not lie on the tibial cartilage as the menisci do"
     return None
 
 
+def _is_on_plateau(mask: Mask, values: NDArray[Any], row_mm: float) -> bool:
+    """Whether most of the mask has tibial cartilage in its slice, at about its own height."""
+    tibial_rows = (values == Label.TIBIAL_CARTILAGE.value).any(axis=2)
+    near = maximum_filter1d(tibial_rows, 2 * round(_FARTHEST_MENISCUS_MM / row_mm) + 1, axis=1)
+    return bool(mask[near].sum() > mask.sum() / 2)
+
+
 def painting_order(names: Mapping[int, str]) -> list[int]:
-    """Where segments overlap, cartilage goes over bone, and bone over the rest."""
+    """Where segments overlap, cartilage goes over bone, then the menisci, then the rest."""
 
     def rank(number: int) -> int:
         label = label_named(names[number])
-        return 2 if label in CARTILAGES else int(label in BONES)
+        return 0 if label is None else 3 if label in CARTILAGES else 2 if label in BONES else 1
 
     return sorted(names, key=rank)

@@ -1,4 +1,4 @@
-"""Closed meshes of cartilage and bone, to draw and to download."""
+"""Closed meshes of cartilage, menisci and bone, to draw and to download."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from cartcore.measure.morphometry import Morphometry
 from cartcore.measure.morphometry.mesh import Floats, Indices, Mesh, grid_mm_to_patient
 from cartcore.measure.morphometry.surfaces import Lattice, box_around, terrace_free_sigma_mm
 from cartcore.measure.morphometry.thickness import Layer
-from cartcore.segmentation import Cartilage, Segmentation
+from cartcore.segmentation import Cartilage, Mask, Segmentation
 from cartcore.tissues import Label
 
 BONE_STEP_MM = 1.6
@@ -50,14 +50,28 @@ def bone_solid(segmentation: Segmentation, cartilage: Cartilage) -> Mesh | None:
     box = box_around(segmentation.mask(cartilage), spacing_mm, BONE_MARGIN_MM)
     lattice = Lattice.over(box, spacing_mm, BONE_STEP_MM)
     bone = segmentation.labels[box] == cartilage.bone_label
-    field = 0.5 - lattice.blur(bone, max(1.5, terrace_free_sigma_mm(spacing_mm)))
+    return _closed_surface(bone, lattice, max(1.5, terrace_free_sigma_mm(spacing_mm)))
+
+
+def menisci_solid(segmentation: Segmentation) -> Mesh | None:
+    """Both menisci, blurred no more than the voxels need, since their inner edges are thin."""
+    spacing_mm = np.array(segmentation.grid.spacing_mm)
+    menisci = segmentation.labels == Label.MENISCI.value
+    box = box_around(menisci, spacing_mm, 3.0)
+    return _closed_surface(
+        menisci[box], Lattice.over(box, spacing_mm, 0.6), np.maximum(0.4, spacing_mm / 2)
+    )
+
+
+def _closed_surface(mask: Mask, lattice: Lattice, sigma_mm: float | Floats) -> Mesh | None:
+    field = 0.5 - lattice.blur(mask, sigma_mm)
     for axis in range(3):
         np.moveaxis(field, axis, 0)[[0, -1]] = 0.5
     return lattice.zero_surface(field)
 
 
 def mesh_files(morphometry: Morphometry, file_type: str) -> dict[str, bytes]:
-    """Each cartilage and bone as "stl" or "ply", in LPS millimetres. PLY holds thickness too."""
+    """Each tissue as "stl" or "ply", in LPS millimetres. PLY holds thickness too."""
     segmentation, files = morphometry.segmentation, {}
     to_patient = grid_mm_to_patient(segmentation.grid)
 
@@ -71,4 +85,6 @@ def mesh_files(morphometry: Morphometry, file_type: str) -> dict[str, bytes]:
         add(cartilage.label, solid.mesh, thickness_mm=layer.thickness_mm[solid.source])
         if layer.bone and (bone := bone_solid(segmentation, cartilage)):
             add(cartilage.bone_label, bone)
+    if segmentation.slice_is_labelled.all() and (menisci := menisci_solid(segmentation)):
+        add(Label.MENISCI, menisci)
     return files

@@ -223,7 +223,7 @@ def show_downloads(morphometry: Morphometry) -> None:
         lambda: csv_bytes(morphometry.columns),
     )
     captions = (
-        "Each cartilage and bone as a closed mesh, in the patient's coordinates (LPS, mm).",
+        "Each cartilage and bone, and any menisci, as a closed mesh in LPS millimetres.",
         "The same, with the thickness at each vertex of the cartilage.",
     )
     for file_type, caption in zip(MESH_TYPES, captions, strict=True):

@@ -9,21 +9,11 @@ import streamlit as st
 from cartcore.methods.registry import METHODS, title_of
 from cartcore.segmentation import Segmentation
 from cartcore.series import Series
-from cartcore.tissues import BONE_COLOUR, BONES, SOFT_TISSUES
+from cartcore.tissues import BONE_COLOUR, BONES, CARTILAGES, SOFT_TISSUES
 from cartcore.ui.viewer.components import mount, reported
 from cartcore.ui.viewer.encoding import layer_of
 from cartcore.ui.viewer.images import opening_window, send_images
 from cartcore.ui.visit import current_visit
-
-_SOFT_TISSUES = [
-    {
-        "label": tissue,
-        "name": tissue.word.capitalize(),
-        "title": tissue.title,
-        "colour": tissue.colour,
-    }
-    for tissue in SOFT_TISSUES
-]
 
 
 @dataclass(frozen=True)
@@ -73,6 +63,7 @@ def show_viewer(
     slices, rows, columns = series.grid.shape
     _, row_mm, column_mm = series.spacing_mm
     geometry = {"slices": slices, "rows": rows, "columns": columns}
+    in_use = [*(layer.tissues for layer in layers), editor["labels"] if editor else ()]
     data = {
         "series": series.voxel_hash,
         "geometry": geometry | {"rowMm": row_mm, "columnMm": column_mm},
@@ -81,7 +72,12 @@ def show_viewer(
         "joint": next(filter(None, (layer.joint_field() for layer in layers)), None),
         "panels": [panel.describe() for panel in panels or [Panel()]],
         "againstName": next((title_of(p.against) for p in panels if p.against), ""),
-        "tissues": _SOFT_TISSUES,
+        "tissues": [
+            {"label": t, "name": t.word.capitalize(), "title": t.title, "colour": t.colour}
+            for t in SOFT_TISSUES
+            if t in CARTILAGES or any(t in each for each in in_use)
+        ],
+        "cartilages": CARTILAGES,
         "bones": BONES,
         "boneColour": BONE_COLOUR,
         "flagged": sorted({int(index) for index in flagged}),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from cartcore.segmentation import Labels, Mask, Segmentation
-from cartcore.tissues import BONES, CARTILAGES, is_among
+from cartcore.tissues import BONES, CARTILAGES, SOFT_TISSUES, is_among
 
 Runs = NDArray[np.uint32]
 """Shape (n, 2): a run's first pixel, and its length times 8 plus its label."""
@@ -43,11 +43,14 @@ class EncodedLabels:
         self.grid = segmentation.grid
         runs = [to_runs(plane) for plane in segmentation.labels]
         self.cartilage_runs = [found[is_among(found[:, 1] % 8, CARTILAGES)] for found in runs]
+        held = set(np.unique(np.concatenate(runs)[:, 1] % 8).tolist())
+        held |= {cartilage.label for cartilage in segmentation.cartilages}
+        self.tissues = [tissue for tissue in SOFT_TISSUES if tissue in held]
         self.id = secrets.token_hex(8)
         self.described = {
             "id": self.id,
-            "labels": [cartilage.label for cartilage in segmentation.cartilages],
-            "hasBones": any(is_among(found[:, 1] % 8, BONES).any() for found in runs),
+            "labels": self.tissues,
+            "hasBones": not held.isdisjoint(BONES),
             "slices": [
                 base64.b64encode(found.tobytes()).decode() if is_labelled else None
                 for found, is_labelled in zip(runs, segmentation.slice_is_labelled, strict=True)

@@ -11,7 +11,7 @@ from cartcore.io.sources.files import Upload
 from cartcore.io.sources.refusals import MappingNeeded
 from cartcore.measure.footprint import as_footprint
 from cartcore.study import Study
-from cartcore.tissues import BY_WORD
+from cartcore.tissues import BY_WORD, Label
 from cartcore.ui.shell import state
 from cartcore.ui.text import plain, show_refusal
 from cartcore.ui.widgets.uploads import file_drop
@@ -58,8 +58,9 @@ def upload_reference(study: Study) -> None:
 def _describe(study: Study) -> str:
     if labels := study.reference_labels:
         labelled = labels.slice_is_labelled
+        menisci = " and the menisci" * (Label.MENISCI in labels.tissues)
         return (
-            f"In use: a label map of {', '.join(labels.cartilages)} cartilage, on "
+            f"In use: a label map of {', '.join(labels.cartilages)} cartilage{menisci}, on "
             f"{labelled.sum()} of {labelled.size} slices."
         )
     if study.reference_areas is not None:

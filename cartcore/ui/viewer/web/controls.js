@@ -85,7 +85,7 @@ export class Controls {
     const { data, geometry, panels, editor } = this.viewer;
     const layer = panels.map((panel) => panel.layer).find((found) => found?.described);
     const areas = Array.from({ length: geometry.slices }, (_, slice) =>
-      data.tissues.reduce((sum, { label }) => sum + (layer?.areaMm2(slice, label) ?? 0), 0),
+      data.cartilages.reduce((sum, label) => sum + (layer?.areaMm2(slice, label) ?? 0), 0),
     );
     const largest = Math.max(...areas, 1);
     const bars = areas.map((area, slice) => {

@@ -29,9 +29,9 @@ export class Editor {
       new Brush(this, {
         name: "Brush",
         key: "b",
-        hint: "Paint the chosen cartilage. Shift erases.",
+        hint: "Paint the chosen tissue. Shift erases.",
       }),
-      new Brush(this, { name: "Eraser", key: "e", hint: "Erase any cartilage.", erases: true }),
+      new Brush(this, { name: "Eraser", key: "e", hint: "Erase any outline.", erases: true }),
       new Polygon(this, {
         name: "Polygon",
         key: "p",
@@ -87,7 +87,7 @@ export class Editor {
     });
     const commands = [
       keyed("F", "Fill between", "Fill in between drawn slices", () => this.fillBetween()),
-      keyed("X", "None here", "This slice holds no cartilage", () => this.markEmpty()),
+      keyed("X", "None here", "This slice holds nothing to outline", () => this.markEmpty()),
       keyed("Del", "Revert slice", "Forget what you did on this slice", () => this.revert()),
     ];
     const size = element("label", {}, this.sizeLabel, this.size);
@@ -243,7 +243,7 @@ export class Editor {
       return this.tell("Draw on two slices with a gap between them, then fill in from either.");
     this.work.commitFill(...gap);
     this.tell(
-      `Filled in between slices ${gap[0] + 1} and ${gap[1] + 1}, for each cartilage that both hold.`,
+      `Filled in between slices ${gap[0] + 1} and ${gap[1] + 1}, for each tissue that both hold.`,
     );
   }
 

@@ -97,7 +97,7 @@ class Job:
                 load_reference(
                     reference,
                     study.series,
-                    self.mapping or None,
+                    self.mapping,
                     labelled_slices=self.labelled_slices,
                 )
             )

@@ -29,9 +29,7 @@ def measure(
     from cartcore.measure.morphometry import COLUMNS
     from cartcore.measure.morphometry.solids import mesh_files
 
-    found = cartcore.load_labels(
-        labels, None, mapping or None, spacing_mm=given.parse_spacing(spacing)
-    )
+    found = cartcore.load_labels(labels, None, mapping, spacing_mm=given.parse_spacing(spacing))
     measured = cartcore.measure_morphometry(found, side)
     files = mesh_files(measured, meshes) if meshes else {}
     write_files(out, files | {"morphometry.csv": csv_bytes(measured.columns)})
@@ -63,9 +61,9 @@ def compare(
     """Say how well a label map agrees with a reference."""
     from cartcore.report.agreement_rows import INTERVALS_NOTE, TABLES
 
-    result = cartcore.load_labels(labels, None, mapping or None)
+    result = cartcore.load_labels(labels, None, mapping)
     other = cartcore.load_reference(
-        reference, result.grid, reference_mapping or None, labelled_slices=labelled_slices
+        reference, result.grid, reference_mapping, labelled_slices=labelled_slices
     )
     records = cartcore.compare(result, other).records
     if not records:
@@ -90,7 +88,7 @@ def change(
     side: given.SideText = None,
 ) -> None:
     """Write the change by region between two visits of one knee."""
-    visits = [cartcore.load_labels(path, None, mapping or None) for path in (baseline, follow_up)]
+    visits = [cartcore.load_labels(path, None, mapping) for path in (baseline, follow_up)]
     changed = cartcore.measure_change(
         *(cartcore.measure_morphometry(visit, side) for visit in visits)
     )

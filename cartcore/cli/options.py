@@ -43,7 +43,7 @@ SpacingText = Annotated[
 ]
 SideText = Annotated[
     str | None,
-    Option(metavar="left|right", parser=str.lower, help="[default: from header or anatomy]"),
+    Option(metavar="left|right", parser=str.lower, help="Which knee. [default: header, anatomy]"),
 ]
 Reference = Annotated[
     Path | None, _text("--reference", "FILE", "A label map or table of areas to compare with.")

@@ -109,9 +109,7 @@ ACCURACIES_NOTE = (
 
 
 def readable_rows(
-    comparisons: Iterable[Comparison],
-    columns: Sequence[Column] = OVERLAP,
-    part: str | None = None,
+    comparisons: Iterable[Comparison], columns: Sequence[Column] = OVERLAP, part: str | None = None
 ) -> list[dict[str, str]]:
     """Text by heading: a row for each comparison and part, or for one `part` only."""
     return [

@@ -108,7 +108,8 @@ class Edits:
         return json.loads(self.store.records.get(key, b"null"))
 
     def write(self, key: Key, value: Any) -> None:
-        self.store.put(key, None if value is None else _json(value))
+        with self.store.writing() as changes:
+            changes[key] = None if value is None else _json(value)
 
     def _plane(self, target: str, index: int, automatic: Labels | None) -> Labels:
         """An edited slice, with those tissues of `automatic` that its editor could not draw.

@@ -96,10 +96,6 @@ class Store:
                 database.commit()
                 self._pull(database)
 
-    def put(self, key: Key, value: bytes | None) -> None:
-        with self.writing() as changes:
-            changes[key] = value
-
     def by_slice(self, kind: str, target: str) -> dict[int, bytes]:
         return {
             key.slice_index: value

@@ -16,6 +16,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pandas
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -147,9 +148,16 @@ class Tab:
         return pandas.read_csv(io.BytesIO(self.download(name)))
 
     def choose(self, label, option):
-        """Pick from a drop-down list."""
-        self.page.get_by_role("combobox", name=label).click()
-        self.page.get_by_role("option", name=option).click()
+        """Pick from a drop-down list, which shuts again if the page is still moving under it."""
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            self.page.get_by_role("combobox", name=label).click()
+            try:
+                return self.page.get_by_role("option", name=option).click(timeout=5000)
+            except PlaywrightTimeout:
+                if time.monotonic() > deadline:
+                    raise
+                self.press("Escape")
 
     def edit(self, target):
         """Open the editor on a method, or on "Manual tracing"."""

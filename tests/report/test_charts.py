@@ -19,7 +19,9 @@ def narrowed():
     """Slices 11 to 20 lose 30 of their 75 mm² of patellar cartilage."""
     labels = box_labels()
     labels[:, 10:20][labels[:, 10:20] == 6] = 0
-    return Footprint.of(result("bssm-corrected", labels, provenance=Provenance.CORRECTED))
+    return Footprint.of(
+        result("bssm-corrected", labels, provenance=Provenance.CORRECTED, corrects="bssm")
+    )
 
 
 REFERENCE = Footprint.of(result("reference"))

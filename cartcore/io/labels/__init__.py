@@ -67,16 +67,14 @@ def load_labels(
     target = onto.grid if isinstance(onto, Series) else onto
     slice_mm = target.spacing_mm[0] if target else None
     file = read_label_file(as_source(source, spacing_mm, target), slice_mm)
-    if isinstance(
-        source, np.ndarray
-    ):  # It lies on its grid already, whatever the scan's files say.
-        onto = spacing_mm = None
+    if isinstance(source, np.ndarray):
+        onto = spacing_mm = None  # It lies on its grid already, whatever the scan's files say.
     grid, stated, values = _in_standard_orientation(file, onto, spacing_mm)
     if labelled_slices == "detect" and file.record is None:
         require_sagittal_tracing(values)
-    numbers = None if mapping is None else parse_mapping(mapping)
+    numbers = parse_mapping(mapping) if mapping else None
     labels, held = renumbered(values, grid, numbers, file.names, is_ours=bool(file.record))
-    cartilages = _cartilages(file.record, held, mapping)
+    cartilages = _cartilages(file.record, held, numbers)
     if _goes_by_anatomy(file, onto):
         turn = upright(labels, grid.spacing_mm)
         labels, stated = turn.array(labels).copy(), stated and turn.grid(stated)

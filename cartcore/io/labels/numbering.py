@@ -26,7 +26,6 @@ _BONE_WORDS = {
     Cartilage.TIBIAL: r"tibia",
     Cartilage.PATELLAR: r"patella",
 }
-_MENISCUS = r"menisc(us|i)(?![a-z])"
 _OTHER_TISSUES = (
     r"tendon|ligament|\b[apml]cl\b|menisc|fibula|lesion|defect|fat|musc|arter|vein|nerve|fluid"
     r"|effusion|background"
@@ -45,13 +44,9 @@ def parse_mapping(given: LabelMapping) -> dict[int, int]:
     targets: dict[str, int] = {
         name: tissue for tissue in Label for name in (tissue.word, tissue.name.lower(), str(tissue))
     }
-    pairs = (
-        re.split("[,;]", given)
-        if isinstance(given, str)
-        else [f"{value}={to}" for value, to in given.items()]
-    )
+    text = given if isinstance(given, str) else ",".join(f"{v}={to}" for v, to in given.items())
     mapping: dict[int, int] = {}
-    for pair in filter(str.strip, pairs):
+    for pair in filter(str.strip, re.split("[,;]", text)):
         match = re.fullmatch(r"\s*(-?\d{1,10})(?:\.0)?\s*[=:]\s*(.+?)(?:\.0)?\s*", pair)
         name = re.sub("[ -]", "_", match[2].lower()) if match else ""
         target = FIBULA if name == "fibula" else targets.get(name)
@@ -67,9 +62,8 @@ def parse_mapping(given: LabelMapping) -> dict[int, int]:
 def label_named(name: str) -> Label | None:
     """The label that a segment's name or standard code spells out, if it does."""
     name = name.lower()
-    if re.search(_MENISCUS, name) and not re.search(
-        f"{_OTHER_TISSUES}|tear|cyst", re.sub(_MENISCUS, "", name)
-    ):
+    rest = re.sub(r"menisc(us|i)(?![a-z])", "", name)
+    if rest != name and not re.search(f"{_OTHER_TISSUES}|tear|cyst", rest):
         return Label.MENISCI
     named = [cartilage for cartilage, words in _BONE_WORDS.items() if re.search(words, name)]
     if len(named) != 1 or re.search(_OTHER_TISSUES, name):

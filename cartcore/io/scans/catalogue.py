@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,36 +15,28 @@ from cartcore.io.scans.screening import looks_fat_suppressed, looks_like_labels,
 from cartcore.io.sources.quiet import quietly
 from cartcore.io.sources.stack import Stack
 from cartcore.progress import Progress, silent
-from cartcore.series import Series, Side, Spacing
+from cartcore.series import Series, Spacing
 
 MAX_RESLICED_SPACING_MM = 2.0
 _THUMBNAIL_PIXELS = 192
 _FEWEST_SLICES_OF_A_KNEE = 6
 
 
-@dataclass(frozen=True, eq=False)
 class SeriesEntry:
     """One series as acquired. `spacing_mm` is None if the user has to give it.
 
     `plane` is sagittal, coronal, axial or unknown. `problem`, if any, is why it cannot be loaded.
     """
 
-    number: int
-    description: str
-    plane: str
-    shape: tuple[int, ...]
-    echoes: int
-    spacing_mm: Spacing | None
-    problem: str | None
-    stack: Stack = field(repr=False)
+    def __init__(self, number: int, stack: Stack) -> None:
+        self.number, self.stack = number, stack
+        self.description, self.plane, self.side = stack.description, stack.plane, stack.side
+        self.shape = tuple(stack.grid.shape[axis] for axis in stack.acquired_axes)
+        self.slices, self.echoes, self.spacing_mm = self.shape[0], stack.echoes, stack.spacing_mm
+        self.problem = stack.problem or _thickness_problem(stack)
 
-    @property
-    def slices(self) -> int:
-        return self.shape[0]
-
-    @property
-    def side(self) -> Side | None:
-        return self.stack.side
+    def __repr__(self) -> str:
+        return f"SeriesEntry({self.as_json()})"
 
     @property
     def title(self) -> str:
@@ -111,7 +102,7 @@ class Catalogue:
             number = stack.number
             if number is None or number in entries:
                 number = next(spare_numbers)
-            entries[number] = _entry(number, stack)
+            entries[number] = SeriesEntry(number, stack)
         self.series = tuple(entries[number] for number in sorted(entries))
 
     @cached_property
@@ -202,19 +193,6 @@ class Catalogue:
         if rivals := [other.title for other in self._best if other is not entry]:
             notes.append(f"Just as suitable, and perhaps another knee: {', '.join(rivals[:5])}.")
         return notes
-
-
-def _entry(number: int, stack: Stack) -> SeriesEntry:
-    return SeriesEntry(
-        number,
-        stack.description,
-        stack.plane,
-        tuple(stack.grid.shape[axis] for axis in stack.acquired_axes),
-        stack.echoes,
-        stack.spacing_mm,
-        stack.problem or _thickness_problem(stack),
-        stack,
-    )
 
 
 def _thickness_problem(stack: Stack) -> str | None:

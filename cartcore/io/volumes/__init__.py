@@ -24,6 +24,7 @@ from cartcore.progress import Progress
 from cartcore.series import Grid
 
 _MAX_PADDING_BYTES = 512
+_READERS = {(".nrrd", ".nhdr"): nrrd.read_header, (".mha", ".mhd"): metaimage.read_header}
 
 
 def is_volume_file(file: InputFile) -> bool:
@@ -40,8 +41,9 @@ def with_headers(files: list[InputFile]) -> list[InputFile]:
 
 
 def volume_stack(file: InputFile, files: Sequence[InputFile]) -> Stack:
+    reader = next((r for ends, r in _READERS.items() if file.has_suffix(*ends)), nifti.read_header)
     with refusing_damage(file.name):
-        header = _header_reader(file)(file, files)
+        header = reader(file, files)
     sizes = [size for axis, size in enumerate(header.sizes) if axis != header.echo_axis]
     if len(sizes) != 3 or header.dtype.kind not in "uif":
         raise not_a_volume(file)
@@ -80,12 +82,6 @@ def volume_stack(file: InputFile, files: Sequence[InputFile]) -> Stack:
         is_secondary=bool(LABEL_WORD.search(file.name)),
         fields=header.fields,
     )
-
-
-def _header_reader(file: InputFile) -> Callable[[InputFile, Sequence[InputFile]], VolumeHeader]:
-    if file.has_suffix(".nrrd", ".nhdr"):
-        return nrrd.read_header
-    return metaimage.read_header if file.has_suffix(".mha", ".mhd") else nifti.read_header
 
 
 def _read_values(header: VolumeHeader) -> NDArray[Any]:

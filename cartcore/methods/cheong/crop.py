@@ -61,7 +61,7 @@ def values_at(image: Image, points: Curve) -> Values:
     return ndimage.map_coordinates(image, [points.imag, points.real], order=1, mode="nearest")
 
 
-def cut_window(
+def cut_crop(
     pixels: NDArray[np.float32],
     spacing_mm: Spacing,
     clicks: Curve,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
-from cartcore.methods.cheong.crop import Crop, cut_window, values_at
+from cartcore.methods.cheong.crop import Crop, cut_crop, values_at
 from cartcore.methods.cheong.outline import (
     PIXEL_MM,
     Curve,
@@ -44,7 +44,7 @@ def label_plates(
         plateau = plateaus_of(scene).get(index, Plateau())
         for start in starts_on(scene, index, parameters.carry_mm):
             clicks = to_curve(start.points, series.spacing_mm)
-            crop = cut_window(series.voxels[index], series.spacing_mm, clicks, plateau, parameters)
+            crop = cut_crop(series.voxels[index], series.spacing_mm, clicks, plateau, parameters)
             polygon = _covered(crop, find_outline(crop), parameters.bare_below) + crop.origin
             inside = pixels_inside(to_points(polygon, series.spacing_mm), labels.shape[1:])
             labels[index][inside] = Cartilage.TIBIAL.label

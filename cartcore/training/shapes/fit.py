@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cartcore.errors import InputError
 from cartcore.io.sources.atomic import write_file
 from cartcore.methods.cheong.appearance import patches_at, profiles_at
-from cartcore.methods.cheong.crop import Image, Values, cut_window, values_at
+from cartcore.methods.cheong.crop import Image, Values, cut_crop, values_at
 from cartcore.methods.cheong.outline import PIXEL_MM, PlateOutline, outlines_of, to_points
 from cartcore.methods.cheong.parameters import TibialParameters
 from cartcore.methods.cheong.plateau import Plateau
@@ -85,7 +85,7 @@ def _examples(series: Series, tracing: Segmentation) -> Iterator[tuple[PlateOutl
         for outline in outlines_of(mask, series.spacing_mm):
             plateau = Plateau((outline.lower,), levels=_levels(pixels, series.spacing_mm, outline))
             ends = outline.lower[[0, -1]]
-            crop = cut_window(pixels, series.spacing_mm, ends, plateau, TibialParameters())
+            crop = cut_crop(pixels, series.spacing_mm, ends, plateau, TibialParameters())
             origin = crop.origin
             yield PlateOutline(outline.upper - origin, outline.lower - origin), crop.image
 

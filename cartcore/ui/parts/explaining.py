@@ -11,6 +11,7 @@ from cartcore.quality.refusals import require_usable_contrast
 from cartcore.study import Study
 from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
+from cartcore.ui.widgets.charts import open_slice
 from cartcore.ui.widgets.choices import parameter_control
 
 
@@ -30,16 +31,9 @@ def require_scene(study: Study, method: str) -> tuple[Scene, Any]:
 
 def slice_slider(study: Study) -> int:
     """Choose the slice on view, which all pages share, and return its index."""
-    count, key = study.series.grid.shape[0], state.study_key("explained_slice")
-    if count > 1:
-        st.session_state[key] = state.current_slice() + 1
-        st.slider(
-            "Slice",
-            1,
-            count,
-            key=key,
-            on_change=lambda: state.go_to_slice(st.session_state[key] - 1),
-        )
+    if (count := study.series.grid.shape[0]) > 1:
+        number = state.current_slice() + 1
+        st.slider("Slice", 1, count, **state.showing("explained_slice", number, open_slice))
     return state.current_slice()
 
 

@@ -98,26 +98,23 @@ def morphometry_of(study: Study | None, name: str) -> Morphometry:
 def choose_side(study: Study | None, morphometry: Morphometry) -> None:
     upload = LabelUpload.kept()
     owner = None if morphometry is upload.morphometry else study
-    key = state.study_key("side")
 
-    def overrule() -> None:
+    def overrule(side: Side | None) -> None:
         if owner:
-            owner.side_override = st.session_state[key]
+            owner.side_override = side
         else:
-            upload.morphometry = morphometry.with_side(st.session_state[key])
+            upload.morphometry = morphometry.with_side(side)
 
     if morphometry.stated_side is None:
         origin = "from the anatomy" if morphometry.side else "please choose"
     else:
         origin = "from the header" if owner and not owner.side_override else "as you chose"
-    st.session_state[key] = morphometry.side
     st.segmented_control(
         f"Side, {origin}",
         list(Side),
         format_func=lambda side: f"{side.capitalize()} knee",
-        key=key,
-        on_change=overrule,
         help="The side says which plates are medial and which lateral.",
+        **state.showing("side", morphometry.side, overrule),
     )
 
 

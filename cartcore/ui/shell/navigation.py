@@ -53,7 +53,6 @@ def show_navigation() -> Page:
         section: [
             st.Page(page_path(name), title=title, icon=f":material/{symbol}:")
             for name, title, symbol in pages
-            if page_path(name).exists()
         ]
         for section, pages in _SECTIONS.items()
     }

@@ -165,3 +165,10 @@ def title_of_result(name: str) -> str:
     """What people call the open study's result of this name, or anything else by that name."""
     study = current_study()
     return title_of(study.segmentations().get(name, name) if study else name)
+
+
+def showing(name: str, value: Any, tell: Callable[[Any], None]) -> dict[str, Any]:
+    """The arguments of a widget that shows `value`, and passes a new one to `tell`."""
+    key = study_key(name)
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: tell(st.session_state[key])}

@@ -24,13 +24,6 @@ from cartcore.ui.visit import current_visit
 _CONTROLS_PER_ROW = 4
 
 
-def _showing(name: str, value: Any, tell: Callable[[Any], None]) -> dict[str, Any]:
-    """The arguments of a widget that shows `value`, and passes a new one to `tell`."""
-    key = state.study_key(name)
-    st.session_state[key] = value
-    return {"key": key, "on_change": lambda: tell(st.session_state[key])}
-
-
 def method_picker(study: Study) -> list[str]:
     def choose(wanted: list[str]) -> None:
         study.choose_methods(name for name in METHODS if name in wanted)
@@ -44,7 +37,7 @@ def method_picker(study: Study) -> list[str]:
         selection_mode="multi",
         format_func=lambda name: title_of(name) + " · recommended" * (name == RECOMMENDED),
         label_visibility="collapsed",
-        **_showing("methods", chosen, choose),
+        **state.showing("methods", chosen, choose),
     )
     return chosen
 
@@ -96,7 +89,7 @@ def request_controls(study: Study, methods: list[str]) -> None:
             list(Region),
             format_func=str.capitalize,
             captions=["A strip along each bone's joint surface.", "The thesis's rectangle."],
-            **_showing("region", study.region, study.choose_region),
+            **state.showing("region", study.region, study.choose_region),
         )
         with right:
             _model_control(study)
@@ -120,7 +113,7 @@ def _parameter_controls(study: Study, method: str) -> None:
         value = getattr(chosen, name)
         with columns[number % _CONTROLS_PER_ROW]:
             parameter_control(
-                spec, type(value), **_showing(f"{method}_{name}", value, setter(name))
+                spec, type(value), **state.showing(f"{method}_{name}", value, setter(name))
             )
     if chosen.specs():
         st.button(

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -118,15 +119,9 @@ class ScanChoice:
                 st.caption(f"{plain(entry.description)}  \n{slices}{plane}")
 
     def _show_echoes(self, entry: SeriesEntry) -> None:
-        key = f"echo_{self.id}_{entry.number}"
-        st.session_state[key] = self.echo
-        st.segmented_control(
-            "Echo",
-            range(1, entry.echoes + 1),
-            required=True,
-            key=key,
-            on_change=lambda: self.choose(self.number, st.session_state[key], self.spacing_mm),
-        )
+        choose = partial(self.choose, self.number, spacing_mm=self.spacing_mm)
+        shown = state.showing(f"echo_{self.id}_{entry.number}", self.echo, choose)
+        st.segmented_control("Echo", range(1, entry.echoes + 1), required=True, **shown)
 
     def _ask_for_spacing(self, entry: SeriesEntry) -> None:
         names = ("Between slices", "Between rows", "Between columns")

@@ -37,7 +37,7 @@ class Variant:
     method: str
     title: str
     redo: str | None = None
-    settings: dict = field(default_factory=dict)
+    parameters: dict = field(default_factory=dict)
     replaced: dict = field(default_factory=dict)
     region: str = "band"
 
@@ -57,29 +57,29 @@ VARIANTS = [
     Variant("bssm", "as shipped"),
     Variant("bssm", "box", region="box"),
     Variant("bssm", "band not narrowed at the rim", "region", replaced={"anatomy.regions.search._RIM_THICKNESS_MM": 99}),
-    Variant("bssm", "no taper towards the rim", "bssm", replaced={"methods.borders._RIM_SHARE": 3, "methods.borders._FULL_THICKNESS_AT_MM": 99}),
+    Variant("bssm", "no taper towards the rim", "bssm", replaced={"methods.ngo.borders._RIM_SHARE": 3, "methods.ngo.borders._FULL_THICKNESS_AT_MM": 99}),
     Variant("bssm", "one brightness a cartilage", "strips", replaced={"methods.shading._SIGMAS_MM": ()}),
-    Variant("bssm", "no smoothing", settings={"smoothing_mm": 0}),
-    Variant("bssm", "no agreement between slices", settings={"slices_agree": False}),
-    Variant("bssm", "no test for bright fluid", settings={"fluid_threshold": 3}),
-    Variant("bssm", "edge threshold not raised by noise", "bssm", replaced={"methods.bssm.candidates._NOISE_MARGIN": 0}),
-    Variant("bssm", "edges at whole pixels", "bssm", replaced={"methods.bssm.detection.find_edges": whole_pixel_edges}),
-    Variant("bssm", "no correction for thin lines", "bssm", replaced={"methods.bssm.candidates._LINE_BLUR_MM": 0}),
-    Variant("bssm", "no correction for thin cartilage", "bssm", replaced={"methods.bssm.detection._LAYER_BLUR_MM": 0}),
-    Variant("bssm", "no correction for a dark deep layer", "bssm", replaced={"methods.bssm.candidates._DEEP_LAYER_SHARE": 0}),
+    Variant("bssm", "no smoothing", parameters={"smoothing_mm": 0}),
+    Variant("bssm", "no agreement between slices", parameters={"slices_agree": False}),
+    Variant("bssm", "no test for bright fluid", parameters={"fluid_threshold": 3}),
+    Variant("bssm", "edge threshold not raised by noise", "bssm", replaced={"methods.ngo.bssm.candidates._NOISE_MARGIN": 0}),
+    Variant("bssm", "edges at whole pixels", "bssm", replaced={"methods.ngo.bssm.detection.find_edges": whole_pixel_edges}),
+    Variant("bssm", "no correction for thin lines", "bssm", replaced={"methods.ngo.bssm.candidates._LINE_BLUR_MM": 0}),
+    Variant("bssm", "no correction for thin cartilage", "bssm", replaced={"methods.ngo.bssm.detection._LAYER_BLUR_MM": 0}),
+    Variant("bssm", "no correction for a dark deep layer", "bssm", replaced={"methods.ngo.bssm.candidates._DEEP_LAYER_SHARE": 0}),
     Variant("nncm", "as shipped"),
     Variant("nncm", "box", region="box"),
-    Variant("nncm", "400 patches", settings={"training_patches": 400}),
-    Variant("nncm", "patches from fall-back columns too", "classifier", replaced={"methods.nncm.teachers._LEAST_SEEN_SHARE": -1}),
-    Variant("nncm", "patches not balanced by cartilage", "classifier", replaced={"methods.nncm.patches._BALANCE": 0}),
-    Variant("nncm", "patch rows a pixel apart", "classifier", replaced={"methods.nncm.patches._ROWS_MM": np.arange(-4, 5) / 4}),
-    Variant("nncm", "output not smoothed", "classifier", replaced={"methods.nncm.inference._SMOOTHING_MM": 0}),
-    Variant("nncm", "output not calibrated", "classifier", replaced={"methods.nncm.inference._TRIED_MIDPOINTS": (0.5,)}),
+    Variant("nncm", "400 patches", parameters={"training_patches": 400}),
+    Variant("nncm", "patches from fall-back columns too", "classifier", replaced={"methods.ngo.nncm.teachers._LEAST_SEEN_SHARE": -1}),
+    Variant("nncm", "patches not balanced by cartilage", "classifier", replaced={"methods.ngo.nncm.patches._BALANCE": 0}),
+    Variant("nncm", "patch rows a pixel apart", "classifier", replaced={"methods.ngo.nncm.patches._ROWS_MM": np.arange(-4, 5) / 4}),
+    Variant("nncm", "output not smoothed", "classifier", replaced={"methods.ngo.nncm.inference._SMOOTHING_MM": 0}),
+    Variant("nncm", "output not calibrated", "classifier", replaced={"methods.ngo.nncm.inference._TRIED_MIDPOINTS": (0.5,)}),
     Variant("acmm", "as shipped"),
     Variant("acmm", "box", region="box"),
-    Variant("acmm", "closed contours", settings={"contour": "closed"}),
-    Variant("acmm", "steps of a pixel", settings={"step_mm": 0.31}),
-    Variant("acmm", "the output itself as energy", replaced={"methods.acmm.probabilities_of": output_as_energy}),
+    Variant("acmm", "closed contours", parameters={"contour": "closed"}),
+    Variant("acmm", "steps of a pixel", parameters={"step_mm": 0.31}),
+    Variant("acmm", "the output itself as energy", replaced={"methods.ngo.acmm.probabilities_of": output_as_energy}),
 ]
 # fmt: on
 
@@ -92,7 +92,7 @@ def tuning_knee(seed):
 
 def scores(knee):
     """For each variant: mean Dice of the three cartilages, and the error of slice areas in %."""
-    truth, shipped = knee.truth.labels, {}
+    truth, shipped = knee.truth.labels, Memo()
     true_masks = {cartilage.label: knee.truth.mask(cartilage) for cartilage in Cartilage}
     true_pixels = np.count_nonzero((truth > 0) & (truth & 1 == 0), axis=(1, 2))
     counted = true_pixels * knee.truth.grid.pixel_area_mm2 >= LEAST_AREA_MM2
@@ -106,7 +106,7 @@ def scores(knee):
         with ExitStack() as changes:
             for name, value in variant.replaced.items():
                 changes.enter_context(patch(f"cartcore.{name}", value))
-            labels = method.run(scene, method.parameters(**variant.settings), silent)
+            labels = method.run(scene, method.parameters(**variant.parameters), silent)
         errors = np.count_nonzero(labels, axis=(1, 2))[counted] / true_pixels[counted] - 1
         overlaps = [dice(labels == label, mask) for label, mask in true_masks.items()]
         yield np.mean(overlaps), 100 * np.abs(errors).mean()

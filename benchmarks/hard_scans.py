@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from unittest.mock import patch
 
 import numpy as np
+from cartcore.simulate.tissues import Tissue
 from speed_tools import print_table
 
 from cartcore.errors import InputError
@@ -19,7 +20,6 @@ from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Side
 from cartcore.simulate import knee as simulator
 from cartcore.simulate.contrast import draw_contrast
-from cartcore.simulate.tissues import Tissue
 from cartcore.study import Study
 
 CARTILAGE_GREY = 80

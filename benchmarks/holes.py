@@ -58,7 +58,9 @@ def still_cartilage(series, method, model):
                 voxels[hole] = np.abs(rng.normal(level, noise_level(voxels, hole), hole.sum()))
                 holes.append(hole)
             labels = cartcore.Study(replace(series, voxels=voxels), model=model).run(method).labels
-            found += [100 * np.isin(labels[hole], [c.label for c in Cartilage]).mean() for hole in holes]
+            found += [
+                100 * np.isin(labels[hole], [c.label for c in Cartilage]).mean() for hole in holes
+            ]
     return shares
 
 

@@ -93,7 +93,8 @@ def profile(cases, methods, cartilage):
     depth_mm = np.concatenate(samples.pop("depth"))
     counts = np.histogram(depth_mm, DEPTH_EDGES_MM)[0]
     return {
-        name: np.histogram(depth_mm, DEPTH_EDGES_MM, weights=np.concatenate(values) * 1.0)[0] / counts
+        name: np.histogram(depth_mm, DEPTH_EDGES_MM, weights=np.concatenate(values) * 1.0)[0]
+        / counts
         for name, values in samples.items()
     }
 
@@ -118,7 +119,9 @@ def write_pictures(sets, methods, folder):
             tiles = [
                 tile
                 for case in cases
-                for tile in zip(case.study.series.voxels, case.found(method), case.published, strict=True)
+                for tile in zip(
+                    case.study.series.voxels, case.found(method), case.published, strict=True
+                )
                 if np.isin(tile[1:], list(LABELS.values())).any()
             ]
             write_sheet(folder / f"{title} {method}.png", tiles, across=3 if len(tiles) < 10 else 4)

@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from cartcore.tissues import Label
+
 PIXEL_MM = 0.4
 SIZE_MULTIPLE = 32
-MENISCI = 7
-FIBULA = 8
-CLASSES = 9
-"""The background, the seven labels and the fibula. One more output marks the joint surface's bone."""
+FIBULA = len(Label)
+CLASSES = FIBULA + 1
+"""Each label, and the fibula. One more output marks the bone under the joint surface."""
 ARTICULAR_BIT = 16
 
 

@@ -1,8 +1,8 @@
 """Find the bones of a series with the U-Net, and refuse what is no knee."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +10,18 @@ from scipy import ndimage
 
 from cartcore.anatomy.bones import Anatomy
 from cartcore.errors import InputError
-from cartcore.locate.channels import ARTICULAR_BIT, FIBULA, MENISCI
+from cartcore.locate.channels import ARTICULAR_BIT, FIBULA
 from cartcore.locate.model import load_model
 from cartcore.locate.predict import Prediction, find_joint, predict
 from cartcore.progress import Progress, portion, silent
-from cartcore.segmentation import Cartilage, Labels, Mask
+from cartcore.segmentation import Labels, Mask
 from cartcore.series import Grid, Series
 from cartcore.threads import thread_count
+from cartcore.tissues import BONES, CARTILAGES, Label, only
 
 _WIDEST_KNEE_MM = 130.0
 _LEAST_SHARE_OF_BONE = 0.2
-_LEAST_CARTILAGE_MM2 = 8.0
+_LEAST_PIECE_MM2 = 8.0
 
 NO_KNEE = (
     "No knee was found in this image. CartCore needs a sagittal MR series of one knee, with the "
@@ -30,7 +31,7 @@ NO_KNEE = (
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """`network_labels` hold the network's own cartilage too, which only `unet` may see."""
+    """`network_labels` hold the network's own cartilage and menisci too, which only `unet` may see."""
 
     anatomy: Anatomy
     network_labels: Labels
@@ -47,8 +48,8 @@ def locate(series: Series, progress: Progress = silent, model: Path | None = Non
     if found.upright < 0:
         raise InputError(NO_KNEE)
 
-    located = tidied(found, grid)
-    holding = np.flatnonzero((located.anatomy.bones[found.box] == 1).any(axis=(1, 2)))
+    located = _tidied(found, grid)
+    holding = np.flatnonzero((located.anatomy.bones[found.box] == Label.FEMUR).any(axis=(1, 2)))
     if holding.size and np.ptp(holding) * grid.spacing_mm[0] > _WIDEST_KNEE_MM:
         raise InputError(
             "This series holds two knees, or its slice spacing is wrong. "
@@ -57,45 +58,34 @@ def locate(series: Series, progress: Progress = silent, model: Path | None = Non
     return located
 
 
-def tidied(found: Prediction, grid: Grid) -> Located:
+def _tidied(found: Prediction, grid: Grid) -> Located:
     """The U-Net's labels on the whole grid, less the islands."""
     classes = found.codes & np.uint8(ARTICULAR_BIT - 1)
-    tidy = _by_cartilage(_less_specks, _by_cartilage(_less_islands, classes, grid), grid)
+    groups = [*((tissue, Label(tissue.bone)) for tissue in CARTILAGES), (Label.MENISCI,)]
+    with ThreadPoolExecutor(thread_count()) as pool:
+        tidy = reduce(np.bitwise_or, pool.map(partial(_less_islands, classes, grid), groups))
     labels, bones = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.uint8)
     articular, fibula = np.zeros(grid.shape, bool), np.zeros(grid.shape, bool)
-    labels[found.box] = tidy + MENISCI * (classes == MENISCI)
-    bones[found.box] = tidy * (tidy & 1)
-    articular[found.box] = _to_the_surface(found.codes > ARTICULAR_BIT, grid) & (bones[found.box] > 0)
+    labels[found.box] = tidy
+    bones[found.box] = only(tidy, BONES)
+    marked = _to_the_surface(found.codes > ARTICULAR_BIT, grid)
+    articular[found.box] = marked & (bones[found.box] > 0)
     fibula[found.box] = classes == FIBULA
     return Located(Anatomy(grid, bones, articular, fibula), labels)
 
 
-def _by_cartilage(
-    keep: Callable[[Labels, Cartilage, Grid], Mask], labels: Labels, grid: Grid
-) -> Labels:
-    """Apply a filter to each bone with its cartilage, within the box that holds the two."""
-
-    def one(cartilage: Cartilage) -> Labels:
-        own = labels * ((labels == cartilage.bone_label) | (labels == cartilage.label))
-        if own.any():
-            rows, columns = (np.flatnonzero(own.any(axis=axes)) for axes in ((0, 2), (0, 1)))
-            boxed = own[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-            boxed *= keep(boxed, cartilage, grid)
-        return own
-
-    with ThreadPoolExecutor(thread_count()) as pool:
-        femoral, tibial, patellar = pool.map(one, Cartilage)
-    return femoral | tibial | patellar
-
-
-def _less_islands(own: Labels, cartilage: Cartilage, grid: Grid) -> Mask:
-    # A few slices can cut one bone into pieces of like size, so the largest alone will not do.
-    return _large_pieces(own > 0, share_of_largest=_LEAST_SHARE_OF_BONE)
-
-
-def _less_specks(own: Labels, cartilage: Cartilage, grid: Grid) -> Mask:
-    plate = own == cartilage.label
-    return ~plate | _large_pieces(plate, least_voxels=_LEAST_CARTILAGE_MM2 / grid.pixel_area_mm2)
+def _less_islands(classes: Labels, grid: Grid, tissues: tuple[Label, ...]) -> Labels:
+    """The menisci, or a cartilage and its bone, less the pieces that are too small to be true."""
+    own = only(classes, tissues)
+    if own.any():
+        rows, columns = (np.flatnonzero(own.any(axis=axes)) for axes in ((0, 2), (0, 1)))
+        boxed = own[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        if tissues[0].bone:
+            # A few slices can cut one bone into pieces of like size, so the largest will not do.
+            boxed *= _large_pieces(boxed > 0, share_of_largest=_LEAST_SHARE_OF_BONE)
+        soft = boxed == tissues[0].value
+        boxed *= ~soft | _large_pieces(soft, least_voxels=_LEAST_PIECE_MM2 / grid.pixel_area_mm2)
+    return own
 
 
 def _large_pieces(mask: Mask, share_of_largest: float = 0, least_voxels: float = 0) -> Mask:

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cartcore.errors import InputError
-from cartcore.locate.channels import CLASSES, MENISCI, SIZE_MULTIPLE
+from cartcore.locate.channels import CLASSES, SIZE_MULTIPLE
+from cartcore.tissues import Label
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("unet.onnx")
 """In full precision, for fine-tuning. Its 8-bit copy is the one that runs."""
@@ -40,7 +41,7 @@ class Model:
         scores, upright = self._session.run(None, {"slices": slices[None]})
         scores = scores[0]
         if len(scores) == CLASSES:  # a model fine-tuned with 0.2.0, which knew no menisci
-            scores = np.insert(scores, MENISCI, -1e4, axis=0)
+            scores = np.insert(scores, Label.MENISCI, -1e4, axis=0)
         return scores, float(upright[0])
 
 

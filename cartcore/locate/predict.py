@@ -30,7 +30,7 @@ _GREY_LEVELS = 400 * np.sqrt(2)  # irrational, so that whole numbers do not land
 
 
 @dataclass(frozen=True)
-class Joint:
+class JointBox:
     """The part of a series that holds the knee."""
 
     window: Window
@@ -91,7 +91,7 @@ def spread_slices(slices: range, slice_spacing_mm: float) -> list[int]:
     return sorted({slices[index] for at in first_half.astype(int) for index in (at, -1 - at)})
 
 
-def find_joint(series: Series, model: Model) -> Joint | None:
+def find_joint(series: Series, model: Model) -> JointBox | None:
     """Where the network sees joint surfaces, or None if it sees none."""
     grid = series.grid
     spacing_mm = np.array(grid.spacing_mm[1:])
@@ -116,7 +116,7 @@ def find_joint(series: Series, model: Model) -> Joint | None:
     window = Window.around(grid, (low_mm + high_mm) / 2, (high_mm - low_mm).clip(*_JOINT_SIZE_MM))
     first, last = np.array(scouts)[holds_joint][[0, -1]].tolist()
     reach = int(np.ceil(1.25 * _SCOUT_STEP_MM / grid.spacing_mm[0]))
-    return Joint(window, range(max(first - reach, 0), min(last + reach + 1, grid.shape[0])))
+    return JointBox(window, range(max(first - reach, 0), min(last + reach + 1, grid.shape[0])))
 
 
 def predict(

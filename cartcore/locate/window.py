@@ -9,8 +9,11 @@ from PIL import Image
 
 from cartcore.locate.channels import ARTICULAR_BIT, CLASSES, PIXEL_MM, SIZE_MULTIPLE
 from cartcore.series import Grid
+from cartcore.tissues import BONES
 
 Floats = NDArray[np.float32]
+
+_IS_BONE = np.isin(np.arange(CLASSES), BONES)
 
 
 @dataclass(frozen=True)
@@ -91,5 +94,5 @@ def _decide(scores: Floats, rows: Floats, columns: Floats) -> NDArray[np.uint8]:
             articular = line[CLASSES, left] + across * (
                 line[CLASSES, left + 1] - line[CLASSES, left]
             )
-            codes[y, x] = code + (ARTICULAR_BIT if articular > 0 and code & 1 and code < 7 else 0)
+            codes[y, x] = code + (ARTICULAR_BIT if articular > 0 and _IS_BONE[code] else 0)
     return codes

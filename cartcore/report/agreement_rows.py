@@ -11,7 +11,7 @@ from cartcore.measure.agreement import (
     Comparison,
 )
 from cartcore.measure.agreement.statistics import Estimate, PairedStatistics
-from cartcore.methods.titles import title_of
+from cartcore.methods.registry import title_of
 
 UNDEFINED = "–"
 
@@ -109,14 +109,12 @@ ACCURACIES_NOTE = (
 
 
 def readable_rows(
-    comparisons: Iterable[Comparison],
-    columns: Sequence[Column] = OVERLAP,
-    part: str | None = None,
+    comparisons: Iterable[Comparison], columns: Sequence[Column] = OVERLAP, part: str | None = None
 ) -> list[dict[str, str]]:
     """Text by heading: a row for each comparison and part, or for one `part` only."""
     return [
         {
-            "Method": title_of(record["method"]),
+            "Method": title_of(comparison.result),
             "Cartilage": record["cartilage"],
             **{column.heading: column.text(record) for column in columns},
         }

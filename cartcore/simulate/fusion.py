@@ -13,8 +13,8 @@ from cartcore.simulate import fields
 from cartcore.simulate.fields import POINTS_MM, STEP_MM, Field, ramp
 from cartcore.simulate.joint import FLEXION_AXIS_MM, Bone, Joint
 from cartcore.simulate.surface import Surface
+from cartcore.tissues import Label
 
-MENISCI = 7
 # Where the generated skeleton has these, so that the same soft tissue fits both kinds of knee.
 _PLATEAU_CENTRE_MM = np.array([0.0, 1.0, 2.0])
 _PLATEAU_DIRECTION = (1.0, 0.0, 0.1)
@@ -52,8 +52,10 @@ class _View:
         stop[1] = min(stop[1], labels.shape[1] - 12)
         stop[1:] -= (stop[1:] - start[1:]) % 2
         labels = labels[tuple(map(slice, start, stop))]
-        shares = np.empty((len(labels), labels.shape[1] // 2, labels.shape[2] // 2, MENISCI), "f4")
-        for label in range(1, MENISCI + 1):
+        shares = np.empty(
+            (len(labels), labels.shape[1] // 2, labels.shape[2] // 2, max(Label)), "f4"
+        )
+        for label in range(1, len(Label)):
             own = (labels == label).view(np.uint8)
             own = own[:, ::2] + own[:, 1::2]
             shares[..., label - 1] = own[..., ::2] + own[..., 1::2]
@@ -90,7 +92,7 @@ def fuse(maps: Sequence[LabelMap]) -> Joint:
     surfaces = {cartilage: surface_of(cartilage.bone_label, 0.8) for cartilage in Cartilage}
     femur, tibia, patella = (_covered(surfaces[each], each, views) for each in Cartilage)
     patella_centre_mm = surfaces[Cartilage.PATELLAR].feet_mm.mean(axis=1)
-    menisci = surface_of(MENISCI, 0.5).distance_mm
+    menisci = surface_of(Label.MENISCI, 0.5).distance_mm
     return Joint(femur, tibia, patella, flexion, patella_centre_mm, menisci)
 
 

@@ -24,7 +24,9 @@ class Motion:
     def of(self, *layers: Field) -> Field:
         back = self.rotation.T
         offset_mm = self.pivot_mm - back @ (self.pivot_mm + self.shift_mm)
-        return fields.sample(np.stack(layers, axis=-1), fields.transform(back, offset_mm, POINTS_MM))
+        return fields.sample(
+            np.stack(layers, axis=-1), fields.transform(back, offset_mm, POINTS_MM)
+        )
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from cartcore.anatomy.bones import Anatomy
 from cartcore.segmentation import Provenance, Segmentation
 from cartcore.series import Grid, Series, Side, Spacing
 from cartcore.simulate.contrast import draw_contrast
-from cartcore.simulate.scanner import Slicing, acquire, draw_rotation, draw_warp
 from cartcore.simulate.joint import Joint, generated_joint, varied_joint
 from cartcore.simulate.phantom import Defect, Phantom
+from cartcore.simulate.scanner import Slicing, acquire, draw_rotation, draw_warp
 from cartcore.simulate.texture import Texture
+from cartcore.tissues import BONES, only
 
 _CARTILAGE_GREY_LEVEL = 80
 
@@ -85,5 +86,5 @@ def simulate_knee(
     return SimulatedKnee(
         series,
         Segmentation(labels, grid, "truth", Provenance.IMPORTED),
-        Anatomy(grid, labels * (labels & 1) * (labels < 7), articular, fibula),
+        Anatomy(grid, only(labels, BONES), articular, fibula),
     )

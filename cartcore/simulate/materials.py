@@ -78,7 +78,9 @@ class _Painter:
             0.75 + 0.5 * place.along_field + 0.15 * grain.broad[0]
         )
         shell_mm += (plate_mm - shell_mm) * ramp(place.cover_mm, -2, 1) * (1 - shaft)
-        height_mm = np.abs(self.points_mm[1] + 7) - 23 + 1.8 * grain.broad[1] + 0.4 * grain.coarse[1]
+        height_mm = (
+            np.abs(self.points_mm[1] + 7) - 23 + 1.8 * grain.broad[1] + 0.4 * grain.coarse[1]
+        )
         scar = ramp(np.abs(height_mm), 0.9, 0) * ramp(to_bone, -1, -3) * texture.growth_plate
         bony = texture.trabeculae * (1 + 0.8 * grain.fine[0] + 0.4 * grain.fibre[0])
         dense = ramp(place.bone_mm, -7, -1) * ramp(place.cover_mm, 0, 8)
@@ -141,13 +143,17 @@ class _Painter:
             (Material.SYNOVIUM, ramp(degenerate, 0, 1)),
         )
         fronds = ramp(grain.fibre[2] + grain.coarse[2], 1, 3)
-        self.fill(self.between(place.plate_mm, around.fluid), Material.FLUID, (Material.SYNOVIUM, fronds))
+        self.fill(
+            self.between(place.plate_mm, around.fluid), Material.FLUID, (Material.SYNOVIUM, fronds)
+        )
         # The joint between tibia and fibula has cartilage too, which is none of the knee's.
         facet_mm = np.maximum(around.fibula, place.bone_mm) - FIBULAR_GAP_MM - 0.3
         self.fill(self.inside(facet_mm), Material.CARTILAGE)
         loose = ramp(grain.fibre[3] + 0.5 * grain.broad[3], 0, 4)
         self.fill(self.inside(around.ligament), Material.LIGAMENT, (Material.SYNOVIUM, loose))
-        capsule_mm = texture.capsule_mm * (1 + 0.5 * grain.broad[1]) * ramp(self.points_mm[2], 2, 14)
+        capsule_mm = (
+            texture.capsule_mm * (1 + 0.5 * grain.broad[1]) * ramp(self.points_mm[2], 2, 14)
+        )
         held_mm = np.minimum(place.plate_mm, around.fluid)
         self.fill(
             self.between(held_mm, held_mm - capsule_mm),
@@ -165,12 +171,25 @@ class _Painter:
             self.inside(around.muscle + 0.25 * grain.fibre[0]),
             Material.MUSCLE,
             (Material.FAT, 0.8 * fat),
-            (Material.LIGAMENT, ramp(0.06 * grain.fibre[2] + 0.03 * grain.fine[2] + fascia, -0.06, 1)),
+            (
+                Material.LIGAMENT,
+                ramp(0.06 * grain.fibre[2] + 0.03 * grain.fine[2] + fascia, -0.06, 1),
+            ),
         )
 
     def loose_tissue(self) -> None:
-        place, texture, around, points_mm = self.place, self.texture, self.place.around, self.points_mm
-        broad, coarse, fine, fibre = self.grain.broad, self.grain.coarse, self.grain.fine, self.grain.fibre
+        place, texture, around, points_mm = (
+            self.place,
+            self.texture,
+            self.place.around,
+            self.points_mm,
+        )
+        broad, coarse, fine, fibre = (
+            self.grain.broad,
+            self.grain.coarse,
+            self.grain.fine,
+            self.grain.fibre,
+        )
         self.fill(
             self.between(place.plate_mm, around.synovium + 0.15 * fine[3]),
             Material.SYNOVIUM,
@@ -191,7 +210,10 @@ class _Painter:
         self.fill(
             self.inside(skin_mm),
             Material.FAT,
-            (Material.DEBRIS, ramp(broad[2] + 0.5 * coarse[0] + 0.3 * fibre[2] - texture.debris, 0, 0.6)),
+            (
+                Material.DEBRIS,
+                ramp(broad[2] + 0.5 * coarse[0] + 0.3 * fibre[2] - texture.debris, 0, 0.6),
+            ),
             (Material.VESSEL, veins),
             (Material.LIGAMENT, ramp(fibre[3] + 0.6 * density, 1.6, 3.2)),
             (Material.SYNOVIUM, np.maximum(septa.clip(max=1), 0.7 * self.inside(-skin_mm - 1.4))),

@@ -8,9 +8,9 @@ import numpy as np
 from cartcore.segmentation import Cartilage
 from cartcore.simulate import fields
 from cartcore.simulate.fields import FAR_MM, Field, ramp, smooth_noise
-from cartcore.simulate.fusion import MENISCI
 from cartcore.simulate.joint import Joint
 from cartcore.simulate.soft_tissue import Surroundings, surround
+from cartcore.tissues import BONES, CARTILAGES, Label
 
 ARTICULAR_DEPTH_MM = 2.0
 FIBULAR_GAP_MM = 2.0
@@ -133,8 +133,7 @@ class Phantom:
         is_fibula = (place.around.fibula < 0) & (place.bone_mm > FIBULAR_GAP_MM)
         labels = np.select(
             [is_bone, is_cartilage, (place.plate_mm >= 0) & (place.meniscus_mm < 0) & ~is_fibula],
-            [2 * place.which + 1, 2 * place.which + 2, np.uint8(MENISCI)],
-            np.uint8(0),
+            [np.take(BONES, place.which), np.take(CARTILAGES, place.which), Label.MENISCI.value],
         )
         articular = is_bone & (place.bone_mm > -ARTICULAR_DEPTH_MM) & (place.cover_mm > 0)
         return labels.astype(np.uint8), articular, is_fibula & ~is_cartilage

@@ -138,7 +138,9 @@ def surround(joint: Joint, rng: np.random.Generator, arthritic: bool) -> Surroun
     oedema = np.zeros(fields.SHAPE, dtype=np.float32)
     for _ in range(rng.integers(1, 5) if rng.random() < (0.7 if arthritic else 0.2) else 0):
         centre = rng.normal((rng.choice([-20, 20]), -8, -8), (6, 14, 18))
-        oedema += rng.uniform(0.3, 1.3) * bump(centre, rng.uniform(3, 18) * rng.uniform(0.7, 1.3, 3))
+        oedema += rng.uniform(0.3, 1.3) * bump(
+            centre, rng.uniform(3, 18) * rng.uniform(0.7, 1.3, 3)
+        )
     oedema = np.clip(oedema * (1 + 0.25 * fine), 0, 1)
     fibula = place(_FIBULA, 1.5)
     return Surroundings(

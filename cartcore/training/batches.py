@@ -57,7 +57,9 @@ class Pool:
         self.layers[held] = torch.as_tensor(slab.layers)
         self.truth[held] = torch.as_tensor(slab.truth)
         self.is_knee[held] = slab.is_sagittal_knee
-        around = [neighbour_indices(index, slices, slab.slice_spacing_mm) for index in range(slices)]
+        around = [
+            neighbour_indices(index, slices, slab.slice_spacing_mm) for index in range(slices)
+        ]
         self.neighbours[held] = torch.as_tensor(start + np.array(around))
         # Slices with little of the knee in them are worth fewer visits, unlabelled ones none.
         coarse = np.asarray(slab.truth[:, ::4, ::4])

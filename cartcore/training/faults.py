@@ -59,7 +59,9 @@ def fat_and_water(
 ) -> Tensor:
     """Both signals at `grid`, the fat unevenly suppressed and shifted by a share of the width."""
     along_rows = dice.chance(0.5)
-    shift = torch.cat([along_rows, 1 - along_rows], dim=3) * dice.uniform(-1, 1) * dice.uniform(0, 1)
+    shift = (
+        torch.cat([along_rows, 1 - along_rows], dim=3) * dice.uniform(-1, 1) * dice.uniform(0, 1)
+    )
     image = resample(water, grid) * dice.field(12, 0.1).exp()
     shifted = resample(fat, grid + 2 * largest_shift * shift)
     return image + shifted * (dice.field(4, 0.45) * dice.uniform(0, 1)).exp()

@@ -19,10 +19,12 @@ from cartcore.measure.agreement.overlap import dice
 from cartcore.progress import Progress, silent
 from cartcore.segmentation import Cartilage, Labels, Segmentation
 from cartcore.series import Series
+from cartcore.tissues import BONES, CARTILAGES, SOFT_TISSUES, Label, is_among
 from cartcore.training.batches import Pool
 from cartcore.training.examples import Example, find_examples
-from cartcore.training.fitting import best_device, fit
+from cartcore.training.fitting import Fitter, best_device
 from cartcore.training.slabs import SLAB_PIXELS, SLAB_SLICES, UNLABELLED, Slab
+from cartcore.training.subjects import subjects_of
 from cartcore.training.unet import from_onnx, to_onnx
 
 _HELD_OUT_SHARE = 0.2
@@ -31,10 +33,11 @@ _LEARNING_RATE = 5e-5
 
 @dataclass(frozen=True)
 class FineTuneReport:
-    """Mean Dice by cartilage on the held-out knees, with the shipped weights and the new ones."""
+    """Mean Dice by tissue on the held-out knees, with the shipped weights and the new ones."""
 
     trained_on: int
     held_out: int
+    held_out_subjects: tuple[str, ...]
     dice_before: dict[str, float]
     dice_after: dict[str, float]
 
@@ -42,15 +45,21 @@ class FineTuneReport:
 def fine_tune(
     data: Path, out: Path, steps: int = 600, seed: int = 0, progress: Progress = silent
 ) -> FineTuneReport:
-    """Train on four fifths of the knees in `data`, write the model to `out` and score the rest."""
+    """Train on four fifths of the people in `data`, write the model to `out` and score the rest."""
     examples = find_examples(data)
-    if len(examples) < 2:
-        raise InputError("Training needs at least two knees, so that one can be held out.")
+    owners = subjects_of([example.labels.relative_to(data) for example in examples])
+    subjects = sorted(set(owners))
+    if len(subjects) < 2:
+        raise InputError(
+            "Training needs the knees of at least two people, so that one can be held out. Going "
+            f"by the files' names, all are of '{subjects[0]}'. Start each name with its subject."
+        )
     if steps < 1:
         raise InputError("Give at least one training step.")
-    order = np.random.default_rng(seed).permutation(len(examples))
-    held = max(round(len(examples) * _HELD_OUT_SHARE), 1)
-    held_out, training = [examples[i] for i in order[:held]], [examples[i] for i in order[held:]]
+    count = max(round(len(subjects) * _HELD_OUT_SHARE), 1)
+    held = sorted(np.random.default_rng(seed).permutation(subjects)[:count].tolist())
+    held_out = [each for each, owner in zip(examples, owners, strict=True) if owner in held]
+    training = [each for each in examples if each not in held_out]
     before = _score(held_out, None)
 
     slabs: list[Slab] = []
@@ -62,12 +71,16 @@ def fine_tune(
     while slabs:
         pool.add(slabs.pop())
     network = from_onnx(SHIPPED_WEIGHTS)
+    network.to(pool.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    adam = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, (0.9, 0.98), weight_decay=0.03)
+    fitter = Fitter(network, [adam])
     batch_size = 32 if pool.device.type == "cuda" else 4
-    for step, _ in enumerate(fit(network, pool, steps, batch_size, 256, _LEARNING_RATE), start=1):
+    for step in range(1, steps + 1):
+        fitter.step(pool.draw(batch_size, 256), (step - 0.5) / steps)
         progress(0.1 + 0.85 * step / steps, "Training")
     write_file(out, to_onnx(network))
     progress(0.95, "Scoring the held-out knees")
-    return FineTuneReport(len(training), len(held_out), before, _score(held_out, out))
+    return FineTuneReport(len(training), len(held_out), tuple(held), before, _score(held_out, out))
 
 
 def _located_or_none(series: Series, model: Path | None) -> Located | None:
@@ -91,10 +104,9 @@ def _score(examples: list[Example], model: Path | None) -> dict[str, float]:
         series, truth = example.load()
         located, traced = _located_or_none(series, model), _traced(truth)
         found = located.network_labels if located else np.zeros_like(truth.labels)
-        for cartilage in truth.cartilages:
-            if (true := truth.mask(cartilage)[traced]).any():
-                overlap = dice(found[traced] == cartilage.label, true)
-                scores.setdefault(cartilage.value, []).append(overlap)
+        for tissue in SOFT_TISSUES:
+            if (true := truth.labels[traced] == tissue).any():
+                scores.setdefault(tissue.word, []).append(dice(found[traced] == tissue, true))
     return {name: float(np.mean(values)) for name, values in scores.items()}
 
 
@@ -103,7 +115,7 @@ def _completed(truth: Segmentation, located: Located | None) -> Labels:
     codes = truth.labels.copy()
     articular = np.zeros(codes.shape, dtype=bool)
     if located:
-        missing = np.setdiff1d(np.arange(1, 7), np.flatnonzero(np.bincount(codes.ravel())))
+        missing = np.setdiff1d(np.arange(1, len(Label)), np.flatnonzero(np.bincount(codes.ravel())))
         codes += located.network_labels * (np.isin(located.network_labels, missing) & (codes == 0))
         codes[located.anatomy.fibula & (codes == 0)] = FIBULA
         articular |= located.anatomy.articular
@@ -111,14 +123,14 @@ def _completed(truth: Segmentation, located: Located | None) -> Labels:
     for cartilage in Cartilage:
         near = ndimage.maximum_filter(codes == cartilage.label, reach_px)
         articular |= near & (codes == cartilage.bone_label)
-    codes[articular & (codes % 2 == 1) & (codes != FIBULA)] += ARTICULAR_BIT
+    codes[articular & is_among(codes, BONES)] += ARTICULAR_BIT
     codes[~_traced(truth)] = UNLABELLED
     return codes
 
 
 def _slabs_of(series: Series, truth: Segmentation) -> Iterator[Slab]:
     """The joint at the network's resolution, in runs of slices about 1.5 mm or more apart."""
-    cartilage = (truth.labels > 0) & (truth.labels % 2 == 0)
+    cartilage = is_among(truth.labels, CARTILAGES)
     if not cartilage.any():
         raise InputError("A label map holds no cartilage. Number the cartilages 2, 4 and 6.")
     slice_mm, *pixel_mm = series.spacing_mm

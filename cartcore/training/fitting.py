@@ -7,10 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from cartcore.locate.channels import CLASSES
+from cartcore.tissues import SOFT_TISSUES
 from cartcore.training.batches import Batch
 from cartcore.training.unet import UNet
 
-_THIN_CLASSES = (2, 4, 6, 7)
+_THIN_CLASSES = tuple(map(int, SOFT_TISSUES))
 _WARM_UP_SHARE, _COOLING_SHARE = 0.02, 0.7
 
 

@@ -68,7 +68,9 @@ def pretrain(
             coming.remove(knee)
             for layers, slab in knee.result():
                 pool.add(replace(slab, layers=layers.numpy()))
-        while seeds and len(coming) < 6 * processes and len(seeds) > knees * (0.8 - 1.2 * share_done):
+        while (
+            seeds and len(coming) < 6 * processes and len(seeds) > knees * (0.8 - 1.2 * share_done)
+        ):
             coming.append(workers.submit(_simulated, seeds.popleft(), anatomy))
 
     try:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cartcore.locate.channels import CLASSES
+from cartcore.tissues import Label
 from cartcore.training.export import exported
 
 _WIDTHS = (32, 48, 80, 112, 160)
@@ -102,7 +103,9 @@ class UNet(nn.Module):
             norm.bias.copy_(mean)
             kernel, layer.weights.bias = layer.weights.weight, None
             # Normalised kernels learn at a rate that goes by their size, so all get the same.
-            kernel.mul_(_KERNEL_RMS / (kernel.square().mean(dim=(1, 2, 3), keepdim=True).sqrt() + 1e-9))
+            kernel.mul_(
+                _KERNEL_RMS / (kernel.square().mean(dim=(1, 2, 3), keepdim=True).sqrt() + 1e-9)
+            )
 
         layers = [layer for layer in self.modules() if isinstance(layer, Convolution)]
         hooks = [layer.register_forward_hook(restore) for layer in layers]
@@ -126,7 +129,7 @@ def from_onnx(path: Path) -> UNet:
     if len(state["scores.bias"]) == 4 * CLASSES:
         # CartCore 0.2.0 knew no menisci. They start as a fainter copy of the background.
         for name, fainter in (("scores.weight", 0), ("scores.bias", 4)):
-            rows = state[name]
-            state[name] = torch.cat([rows[: 4 * 7], rows[:4] - fainter, rows[4 * 7 :]])
+            rows, at = state[name], 4 * Label.MENISCI
+            state[name] = torch.cat([rows[:at], rows[:4] - fainter, rows[at:]])
     network.load_state_dict(state)
     return network

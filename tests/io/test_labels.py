@@ -9,10 +9,13 @@ from pydicom.sr.codedict import codes
 from pydicom.uid import generate_uid
 
 from cartcore.errors import InputError
-from cartcore.io.labels import MappingNeeded, load_labels, parse_mapping
+from cartcore.io.labels import load_labels
+from cartcore.io.labels.numbering import parse_mapping
 from cartcore.io.scans import load_series
 from cartcore.io.scans.turning import CLOCKWISE, turned
-from cartcore.segmentation import Cartilage, Label, Provenance
+from cartcore.io.sources.refusals import MappingNeeded
+from cartcore.segmentation import Cartilage, Provenance
+from cartcore.tissues import Label
 from tests.io import forms
 from tests.io.forms import (
     Volume,
@@ -160,7 +163,7 @@ def test_what_is_no_label_map_is_refused(labels, message):
 
 def test_a_mapping_is_read_from_text():
     assert parse_mapping("1=Femoral, 2:4; 9 = tibial cartilage,5=femur") == {1: 2, 2: 4, 9: 4, 5: 1}
-    for wrong in ("1=meniscus", "femoral", "1=2,1=4", "1=7"):
+    for wrong in ("1=tendon", "femoral", "1=2,1=4", "1=8"):
         with pytest.raises(InputError, match="label mapping"):
             parse_mapping(wrong)
 

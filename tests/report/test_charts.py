@@ -3,7 +3,6 @@ import pytest
 
 from cartcore.measure.agreement import compare
 from cartcore.measure.footprint import Footprint
-from cartcore.palette import METHOD_COLOURS
 from cartcore.report.agreement_charts import (
     Pairs,
     bland_altman_chart,
@@ -20,7 +19,9 @@ def narrowed():
     """Slices 11 to 20 lose 30 of their 75 mm² of patellar cartilage."""
     labels = box_labels()
     labels[:, 10:20][labels[:, 10:20] == 6] = 0
-    return Footprint.of(result("bssm-corrected", labels, provenance=Provenance.CORRECTED))
+    return Footprint.of(
+        result("bssm-corrected", labels, provenance=Provenance.CORRECTED, corrects="bssm")
+    )
 
 
 REFERENCE = Footprint.of(result("reference"))
@@ -30,7 +31,7 @@ CANNY = Footprint.of(result("canny", cartilages=(Cartilage.TIBIAL,)))
 def test_areas_are_drawn_by_slice_number_in_the_methods_colour():
     reference, corrected = area_chart([narrowed(), CANNY], "total", REFERENCE).data
     assert (reference.name, corrected.name) == ("Reference", "BSSM, corrected")
-    assert (corrected.line.color, corrected.line.dash) == (METHOD_COLOURS["bssm"], "dash")
+    assert (corrected.line.color, corrected.line.dash) == ("#0072B2", "dash")
     assert (corrected.x[10], corrected.customdata[10][0], corrected.y[10]) == (11, 11, 240 + 45)
 
 

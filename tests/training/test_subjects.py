@@ -13,7 +13,10 @@ from cartcore.training.subjects import subjects_of
             "labels/9001104_V00.nii.gz labels/9001104_V01.nii.gz labels/9002430_V00.nii.gz",
             "9001104 9001104 9002430",
         ),
-        ("V00/9001104.segmentation_masks.mhd V01/9001104.segmentation_masks.mhd", "9001104 9001104"),
+        (
+            "V00/9001104.segmentation_masks.mhd V01/9001104.segmentation_masks.mhd",
+            "9001104 9001104",
+        ),
         (
             "labels/sub-01_ses-a.nii labels/sub-01_ses-b.nii labels/sub-02_ses-a.nii",
             "01 01 02",

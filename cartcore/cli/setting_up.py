@@ -76,6 +76,7 @@ def train(
     with progress_bar(logged=True) as progress:
         report = fine_tune(data, out, steps, seed, progress)
     say(f"Knees trained on: {report.trained_on}. Held out: {report.held_out}.")
+    say(f"Subjects held out, going by the files' names: {', '.join(report.held_out_subjects)}.")
     say_table(
         {"Held-out Dice": name} | {part: figure(dice, ".3f") for part, dice in scores.items()}
         for name, scores in (("shipped", report.dice_before), ("fine-tuned", report.dice_after))

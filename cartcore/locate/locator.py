@@ -31,7 +31,7 @@ NO_KNEE = (
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """`network_labels` hold the network's own cartilage and menisci too, which only `unet` may see."""
+    """`network_labels` hold the network's cartilage and menisci too, which only `unet` may see."""
 
     anatomy: Anatomy
     network_labels: Labels

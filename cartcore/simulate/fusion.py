@@ -80,7 +80,7 @@ class _View:
 
 def fuse(maps: Sequence[LabelMap]) -> Joint:
     """The joint that the maps agree on. The first of them sets the frame."""
-    from_model, flexion = _frame_of(maps[0])
+    from_model, flexion = frame_of(maps[0])
     views = [_View(label_map, from_model) for label_map in maps]
     shares, weights = zip(*(view.at(POINTS_MM) for view in views), strict=True)
     total = sum(weights)
@@ -96,7 +96,7 @@ def fuse(maps: Sequence[LabelMap]) -> Joint:
     return Joint(femur, tibia, patella, flexion, patella_centre_mm, menisci)
 
 
-def _frame_of(label_map: LabelMap) -> tuple[Field, Field]:
+def frame_of(label_map: LabelMap) -> tuple[Field, Field]:
     """The affine from the model to the map's millimetres, and the turn of the thigh."""
     plateau = label_map.points_mm(Cartilage.TIBIAL.label, 2)
     centre = plateau.mean(axis=0)

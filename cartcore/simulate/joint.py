@@ -1,4 +1,4 @@
-"""Bones with their cartilage: grown on a skeleton or varied from a real knee, and fitted together."""
+"""Bones with their cartilage, generated or varied from a real knee, and fitted together."""
 
 from dataclasses import dataclass, replace
 

@@ -48,7 +48,7 @@ def simulate_knee(
     person, protocol = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
     scan = np.random.default_rng([seed, 2, visit])
     joint = varied_joint(real, person, arthritic) if real else generated_joint(person, arthritic)
-    phantom = Phantom.build(joint, person, arthritic)
+    phantom = Phantom.build(joint, person, arthritic, holes=int(person.integers(3)) * arthritic)
     for defect in defects:
         phantom.cut(defect)
     size = person.uniform(0.9, 1.08) * person.normal(1, 0.025, 3)

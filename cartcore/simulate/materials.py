@@ -104,7 +104,9 @@ class _Painter:
         # Deep fibres stand on the bone. They are darkest along the field and bright at 55° to it.
         coupling = np.abs(1.5 * place.along_field**2 - 0.5).clip(max=1)
         orientation = 1 - texture.magic_angle * (1 - coupling)
-        deep_share = texture.deep_share * (0.5 + 0.7 * orientation) + 0.1 * grain.broad[3]
+        deep_share = (
+            texture.deep_share[place.which] * (0.5 + 0.7 * orientation) + 0.1 * grain.broad[3]
+        )
         deep = ramp(deep_share - depth, -texture.deep_softness, texture.deep_softness)
         skin_mm = texture.superficial_mm * (1 + 0.3 * grain.broad[0])
         superficial = ramp(skin_mm - to_surface_mm, -0.3, 0.3) * ramp(depth, 0.35, 0.65)
@@ -113,15 +115,14 @@ class _Painter:
         dim = texture.dimming * coupling * ramp(grain.broad[2], -2, 0.5) + np.maximum(mottle, 0)
         line = ramp(place.contact_mm, 0.25 + self.edge_mm / 2, 0.05)
         line *= ramp(texture.contact_line + 0.25 * grain.broad[0], 0, 1)
+        hole = self.inside(place.hole_mm)
         self.fill(
             self.between(place.bone_mm, place.plate_mm),
             Material.CARTILAGE,
-            (
-                Material.FLUID if texture.hole_is_fluid else Material.DEBRIS,
-                self.inside(place.hole_mm),
-            ),
-            (Material.FLUID if texture.contact_is_fluid else Material.LIGAMENT, line),
+            (Material.FLUID, hole * texture.hole_is_fluid),
+            (Material.FLUID if texture.contact_is_fluid else Material.LIGAMENT, line * (1 - hole)),
             (Material.CORTEX, dim.clip(max=0.7)),
+            (Material.DEBRIS, hole),
             (Material.FLUID, ramp(-mottle, 0, 1.3)),
             (Material.SUPERFICIAL_CARTILAGE, superficial),
             (Material.DEEP_CARTILAGE, deep * orientation),

@@ -53,26 +53,32 @@ class Phantom:
     channels: Field
 
     @classmethod
-    def build(cls, joint: Joint, rng: np.random.Generator, arthritic: bool) -> "Phantom":
+    def build(
+        cls, joint: Joint, rng: np.random.Generator, arthritic: bool, holes: int
+    ) -> "Phantom":
+        """Surround a joint with soft tissue, and punch so many `holes` in its cartilage."""
         distances = [bone.distance_mm for bone in joint.bones]
         thicknesses = [bone.thickness_mm for bone in joint.bones]
         slopes = np.abs(np.gradient(distances, fields.STEP_MM, axis=2))
         along_field = np.choose(np.argmin(distances, axis=0), slopes)
-        holes = np.full(fields.SHAPE, FAR_MM, dtype=np.float32)
+        no_holes = np.full(fields.SHAPE, FAR_MM, dtype=np.float32)
         surroundings = surround(joint, rng, arthritic)
-        layers = [*distances, *thicknesses, joint.cover_mm, along_field, holes, *surroundings]
+        layers = [*distances, *thicknesses, joint.cover_mm, along_field, no_holes, *surroundings]
         phantom = cls(np.stack(layers, axis=-1, dtype=np.float32))
         surfaces_mm = [bone.cartilage_surface_mm() for bone in joint.bones]
-        for _ in range(rng.integers(1, 8) if arthritic else 0):
-            which = rng.choice(3, p=(0.45, 0.33, 0.22))
-            if not surfaces_mm[which].size:
-                continue
+
+        def spot() -> tuple[int, tuple[float, float, float]]:
+            odds = [np.sqrt(surface.size) for surface in surfaces_mm]
+            which = rng.choice(3, p=odds / np.sum(odds))
             z, y, x = rng.choice(surfaces_mm[which], axis=1)
-            if rng.random() < 0.6:
-                phantom._punch(which, (z, y, x), rng.uniform(2.5, 9), rng)
-            else:
-                size_mm = rng.uniform(2, 7), rng.uniform(0.8, 3)
-                phantom.cut(Defect(list(Cartilage)[which], (z, y, x), *size_mm))
+            return which, (z, y, x)
+
+        for _ in range(rng.integers(4) if arthritic else 0):
+            which, centre_mm = spot()
+            size_mm = rng.uniform(2, 7), rng.uniform(0.8, 3)
+            phantom.cut(Defect(list(Cartilage)[which], centre_mm, *size_mm))
+        for _ in range(holes):
+            phantom._punch(*spot(), rng.uniform(3, 9), rng)
         return phantom
 
     def cut(self, defect: Defect) -> None:

@@ -88,7 +88,8 @@ def surround(joint: Joint, rng: np.random.Generator, arthritic: bool) -> Surroun
     to_bone = np.minimum(np.minimum(femur, tibia), patella)
     coarse, fine = smooth_noise(rng, 36), smooth_noise(rng, 10)
     if joint.menisci is None:
-        meniscus = _generated_menisci(femur, tibia, rng, arthritic) + 0.15 * fine
+        rings = _generated_menisci(femur, tibia, rng, arthritic)
+        meniscus = smooth_max(rings, -1.5 - joint.tibia.cover_mm, 2.0) + 0.15 * fine
     else:
         meniscus = _wedged(joint.menisci, femur + tibia, rng) + 0.1 * fine
     meniscal_film = np.maximum(rng.uniform(-0.4, 0.3) + 0.2 * smooth_noise(rng, 18), 0)
@@ -173,7 +174,7 @@ def _wedged(menisci: Field, gap_mm: Field, rng: np.random.Generator) -> Field:
     """Label maps round off a meniscus. A real one lies on both plates and runs to a thin edge."""
     upright = ndimage.grey_erosion(menisci, (1, 3, 1))
     menisci = menisci + rng.uniform(0.2, 1) * (upright - menisci)
-    return menisci - rng.uniform(-0.2, 0.3) - rng.uniform(0.8, 3.2) * ramp(gap_mm, 4.5, 1)
+    return menisci - rng.uniform(0, 0.6) - rng.uniform(0.8, 3.2) * ramp(gap_mm, 4.5, 1)
 
 
 def _generated_menisci(
@@ -189,10 +190,10 @@ def _generated_menisci(
             1 - np.hypot(outward / 18.5, backward / (x_radius_mm + rng.normal(0, 1)))
         )
         width_mm = rng.uniform(8, 12.5) + (0.15 if side < 0 else 0.03) * backward
-        wedge = tibia - rng.uniform(6, 9) * (1 - inside_rim / width_mm)
+        wedge = tibia - rng.uniform(8, 11) * (1 - inside_rim / width_mm)
         ring = np.maximum(np.maximum(-inside_rim, 0.8 * wedge), rng.uniform(5, 9) - side * Z)
         ring = np.maximum(ring, np.minimum(-outward, x_radius_mm - 10 - np.abs(backward)))
-        rings.append(np.maximum(ring, np.maximum(np.abs(Y) - 13, femur + tibia - 11)))
+        rings.append(np.maximum(ring, np.maximum(np.abs(Y) - 13, femur + tibia - 8.5)))
     return np.minimum(*rings)
 
 
@@ -241,4 +242,8 @@ def _fluid(
     gutter = ramp(joint.femur.cover_mm, 3, -1) * ramp(Y, -58, -40) * ramp(femur, 8, 5)
     gutter_mm = (1.2 + effusion) * gutter * (smooth_noise(rng, 34) - rng.uniform(0.3, 1.3))
     films.append(femur - gutter_mm + 0.3 + 0.2 * fine)
+    # So it does in the recesses under the menisci, and on the slopes of the tibial spines.
+    recess = ramp(joint.tibia.cover_mm, 1.5, -0.5) * ramp(joint.tibia.cover_mm, -11, -6)
+    recess_mm = (1.1 + 0.4 * effusion) * recess * (smooth_noise(rng, 24) + rng.uniform(-0.6, 0.8))
+    films.append(tibia - recess_mm + 0.3 + 0.15 * fine)
     return np.minimum.reduce(films + wedges + pools)

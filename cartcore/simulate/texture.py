@@ -9,6 +9,9 @@ from scipy import ndimage
 from cartcore.simulate import fields
 from cartcore.simulate.fields import Field, ramp
 
+_DEEP_ZONES = np.array([0.75, 1.3, 1.1], dtype=np.float32)
+"""The radial zone is deepest on the tibia, and shallowest on the femur."""
+
 
 @cache
 def _noise_table() -> Field:
@@ -45,7 +48,7 @@ class Texture:
     cortex_mm: float
     subchondral_mm: Field
     # Cartilage
-    deep_share: float
+    deep_share: Field
     deep_softness: float
     magic_angle: float
     superficial_mm: float
@@ -79,7 +82,7 @@ class Texture:
             growth_plate=rng.uniform(-0.5, 0.6),
             cortex_mm=rng.uniform(0.4, 1.2),
             subchondral_mm=(0.25 + 1.3 * rng.random() ** 2 * rng.uniform(0.6, 1.4, 3)).astype("f4"),
-            deep_share=rng.uniform(0.15, 0.6),
+            deep_share=rng.uniform(0.15, 0.55) * _DEEP_ZONES,
             deep_softness=rng.uniform(0.15, 0.5),
             magic_angle=rng.uniform(0, 0.85),
             superficial_mm=rng.uniform(0.2, 1.0),
@@ -87,7 +90,7 @@ class Texture:
             mottle=rng.uniform(0.04, 0.22),
             contact_line=rng.uniform(-0.3, 0.8),
             contact_is_fluid=bool(rng.random() < 0.55),
-            hole_is_fluid=bool(rng.random() < 0.35),
+            hole_is_fluid=bool(rng.random() < 0.25),
             meniscal_signal=rng.uniform(0, 1) ** 2,
             tears=rng.uniform(0.3, 4),
             capsule_mm=rng.uniform(-0.2, 1.8),

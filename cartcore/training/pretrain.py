@@ -21,7 +21,7 @@ from cartcore.training.oai import ANATOMY_HELP
 from cartcore.training.slabs import SLABS_A_KNEE, TRAINING_STREAM, Slab, simulate_slabs
 from cartcore.training.unet import Convolution, UNet, from_onnx, to_onnx
 
-_REPORT_STEPS = 500
+_REPORT_STEPS = 1000
 
 
 def _simulated(seed: list[int], anatomy: Path) -> list[tuple[Any, Slab]]:
@@ -55,6 +55,7 @@ def pretrain(
 ) -> None:
     """Train the U-Net on simulated knees, on a GPU if there is one."""
     deadline = time.monotonic() + 60 * minutes
+    out.parent.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(seed)
     processes = max(thread_count() - 1, 1)
     workers = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
@@ -99,10 +100,9 @@ def pretrain(
                 loss, simulated = torch.stack(losses).mean(), pool.added // SLABS_A_KNEE
                 typer.echo(f"step {step}: loss {loss:.4f}, {simulated} knees, {seconds:.0f} s")
                 losses.clear()
+                out.write_bytes(to_onnx(network))
             if share_done >= 1:
                 break
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(to_onnx(network))
     finally:
         workers.shutdown(cancel_futures=True)
 

@@ -49,7 +49,9 @@ def simulate_slabs(seed: Sequence[int], anatomy: Path) -> list[Slab]:
         joint = generated_joint(rng, arthritic)
     else:
         joint = varied_joint(real_joint(anatomy, int(rng.choice(TRAINING_KNEES))), rng, arthritic)
-    phantom = Phantom.build(joint, rng, arthritic)
+    # Far more holes than people have: a network that seldom meets one draws straight across it.
+    holes = int(rng.integers(4, 14)) if rng.random() < 0.7 else 0
+    phantom = Phantom.build(joint, rng, arthritic, holes)
     return [_cut(phantom, rng) for _ in range(SLABS_A_KNEE)]
 
 

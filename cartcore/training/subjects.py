@@ -11,7 +11,8 @@ _SAYS_NOTHING_OF_WHO = re.compile(
         | baseline | bl | follow[-_ ]?up\d* | fu | pre | post | rescan | retest
         | (19|20)\d\d-?[01]\d-?[0-3]\d | left | right | l | r
         | dess | t1 | t2 | t1rho | pd | fs | tse | sag
-        | segmentations? | labels?(tr|ts)? | masks? | seg | gt | nii | gz | nrrd | nhdr | mha | mhd | zip
+        | segmentations? | labels?(tr|ts)? | masks? | seg | gt
+        | nii | gz | nrrd | nhdr | mha | mhd | zip
     )(?![^\W_])""",
     re.VERBOSE,
 )

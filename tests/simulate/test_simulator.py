@@ -10,6 +10,7 @@ from cartcore.simulate import fields
 from cartcore.simulate.fields import X, Y, Z
 from cartcore.simulate.knee import simulate_knee
 from cartcore.simulate.sample import LESION
+from cartcore.simulate.surface import Surface
 from cartcore.tissues import Label
 
 COARSE = {"shape": (15, 128, 128), "spacing_mm": (6.0, 0.9, 0.9)}
@@ -28,7 +29,8 @@ def test_table_lookup_matches_scipy(periodic):
 
 def test_true_distance_of_a_sphere_given_by_a_quadratic():
     radius_mm = np.sqrt(Z**2 + Y**2 + X**2)
-    distance, height = fields.true_distance(radius_mm**2 - 400, Y + 0 * radius_mm)
+    surface = Surface(radius_mm**2 - 400)
+    distance, height = surface.distance_mm, surface.carry(Y + 0 * radius_mm)
     shell = np.abs(radius_mm - 21) < 3
     assert np.abs(distance - (radius_mm - 20))[shell].max() < 0.2
     assert np.abs(height - 20 * Y / (radius_mm + 1e-9))[shell].max() < 1

@@ -1,7 +1,7 @@
 """Score canny, asm and asm-cootes on simulated knees, from clicks up to 1 mm off and from none.
 
-python benchmarks/clicks.py 5000 5020
-python benchmarks/clicks.py 1000 1012 --departures
+python benchmarks/clicks.py 271 301
+python benchmarks/clicks.py 1 9 --departures
 """
 
 import argparse

@@ -24,6 +24,7 @@ from cartcore.methods.registry import METHODS
 from cartcore.progress import silent
 from cartcore.segmentation import Cartilage
 from cartcore.simulate.knee import simulate_knee
+from cartcore.tissues import CARTILAGES, is_among
 
 SEEDS = range(1000, 1008)
 LEAST_AREA_MM2 = 100
@@ -94,7 +95,7 @@ def scores(knee):
     """For each variant: mean Dice of the three cartilages, and the error of slice areas in %."""
     truth, shipped = knee.truth.labels, Memo()
     true_masks = {cartilage.label: knee.truth.mask(cartilage) for cartilage in Cartilage}
-    true_pixels = np.count_nonzero((truth > 0) & (truth & 1 == 0), axis=(1, 2))
+    true_pixels = np.count_nonzero(is_among(truth, CARTILAGES), axis=(1, 2))
     counted = true_pixels * knee.truth.grid.pixel_area_mm2 >= LEAST_AREA_MM2
     for variant in VARIANTS:
         steps = shipped

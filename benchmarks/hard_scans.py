@@ -8,19 +8,21 @@ from dataclasses import dataclass, field, replace
 from unittest.mock import patch
 
 import numpy as np
-from cartcore.simulate.tissues import Tissue
+from real_knees import OAI
 from speed_tools import print_table
 
 from cartcore.errors import InputError
 from cartcore.geometry import bounding_box
-from cartcore.locate.model import SHIPPED_WEIGHTS
 from cartcore.measure.agreement import compare
 from cartcore.measure.footprint import TOTAL
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Side
 from cartcore.simulate import knee as simulator
 from cartcore.simulate.contrast import draw_contrast
+from cartcore.simulate.materials import Material
 from cartcore.study import Study
+from cartcore.tissues import CARTILAGES, is_among
+from cartcore.training.oai import real_joint
 
 CARTILAGE_GREY = 80
 VIEW_MM = np.array([93, 120, 120])
@@ -36,7 +38,7 @@ def noisier(voxels):
 
 
 def around_the_cartilage(truth):
-    _, *in_plane = bounding_box((truth.labels > 0) & (truth.labels % 2 == 0))
+    _, *in_plane = bounding_box(is_among(truth.labels, CARTILAGES))
     return slice(None), *(slice(max(span.start - 8, 0), span.stop + 8) for span in in_plane)
 
 
@@ -47,7 +49,7 @@ def richest_slice(truth):
 
 @dataclass(frozen=True)
 class Condition:
-    """`signals` overrule the sequence's own, with superficial cartilage as 1."""
+    """`signals` overrule the sequence's own, with the cartilage's middle zone as 1."""
 
     title: str
     sequence: str
@@ -57,7 +59,13 @@ class Condition:
     crop: object = lambda truth: (slice(None),) * 3
 
 
-_NEIGHBOURS = (Tissue.SYNOVIUM, Tissue.FLUID, Tissue.MUSCLE, Tissue.MENISCUS, Tissue.LIGAMENT)
+_NEIGHBOURS = (
+    Material.SYNOVIUM,
+    Material.FLUID,
+    Material.MUSCLE,
+    Material.MENISCUS,
+    Material.LIGAMENT,
+)
 CONDITIONS = [
     Condition(
         "Every neighbour under half as bright", "spgr", signals=dict.fromkeys(_NEIGHBOURS, 0.4)
@@ -66,14 +74,14 @@ CONDITIONS = [
         "8 bits, cartilage clipped, synovium at 90 %",
         "spgr",
         (1.0, 0.39, 0.39),
-        {Tissue.SYNOVIUM: 0.9},
+        {Material.SYNOVIUM: 0.9},
         clipped_to_8_bits,
     ),
     Condition(
         "Noisy 0.7 mm DESS, grey marrow",
         "dess",
         (0.7, 0.365, 0.365),
-        {Tissue.MARROW: 0.3, Tissue.FAT: 0.35},
+        {Material.MARROW: 0.3, Material.FAT: 0.35},
         noisier,
     ),
     Condition("PD fat-sat, 4 mm", "pd-fs", (4.0, 0.42, 0.42)),
@@ -91,7 +99,8 @@ def scanned(condition, seed):
 
     with patch.object(simulator, "draw_contrast", contrast):
         knee = simulator.simulate_knee(
-            seed,
+            6000 + seed,
+            real=real_joint(OAI, seed),
             shape=tuple(np.rint(VIEW_MM / condition.spacing_mm).astype(int).tolist()),
             spacing_mm=condition.spacing_mm,
             sequence=condition.sequence,
@@ -116,21 +125,20 @@ def scores(study, method, truth):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seeds", type=int, nargs="*", default=[5100, 5104], help="first and end")
+    parser.add_argument("seeds", type=int, nargs="*", default=[271, 275], help="first and end")
     rows = []
     for condition in CONDITIONS:
         found = []
         for seed in range(*parser.parse_args().seeds):
             series, truth = scanned(condition, seed)
-            study, alone = Study(series), Study(series, model=SHIPPED_WEIGHTS)
-            runs = (study, "unet"), (alone, "unet"), (study, "acmm")
-            found.append([scores(*run, truth) for run in runs])
+            study = Study(series)
+            found.append([scores(study, method, truth) for method in ("unet", "acmm")])
         cells = (
             "refused" if np.isnan(overlap) else f"{overlap:.3f}, {error:.1f} %"
             for overlap, error in np.mean(found, axis=0)
         )
         rows.append([condition.title, *cells])
-    print_table(["Scan", "`unet`", "Without the border network", "`acmm`"], rows)
+    print_table(["Scan", "`unet`", "`acmm`"], rows)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,11 @@ import numpy as np
 from scipy import ndimage
 
 import cartcore
+from cartcore.tissues import SOFT_TISSUES
 
 SHARED = Path(os.environ.get("CARTCORE_SHARED", Path(__file__).parents[2] / "shared"))
 KNEES = SHARED / "knees"
+OAI = SHARED / "anatomy" / "oai"
 SCANS = {
     "DESS": ("dess.zip", None),
     "T1ρ": ("t1rho.zip", None),
@@ -18,8 +20,8 @@ SCANS = {
     "T1": ("clinical_study.zip", 6),
     "Multi-echo": ("multi_echo.zip", None),
 }
-LABELS = {"femoral": 2, "tibial": 4, "patellar": 6, "menisci": 7}
-_COLOURS = {2: "#E69F00", 4: "#56B4E9", 6: "#CC79A7", 7: "#F0E442"}
+LABELS = {tissue.word: tissue.value for tissue in SOFT_TISSUES}
+_COLOURS = {tissue.value: tissue.colour for tissue in SOFT_TISSUES}
 
 
 def load_scan(name):

@@ -30,7 +30,7 @@ from cartcore.simulate.knee import simulate_knee
 JOB = Job(("bssm", "nncm", "acmm", "unet"))
 PARTS = ("methods", "processes", "scaling", "features")
 PEER_CARTILAGES = (Cartilage.FEMORAL, Cartilage.TIBIAL)  # its trainable cascade has no third class
-TARGETS = {"unet": 75, "method": 200, "job": 25, "morphometry": 50}
+TARGETS = {"unet": 100, "method": 500, "job": 65, "morphometry": 50}
 
 
 def run_peer(python, folder, knee, training):

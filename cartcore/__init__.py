@@ -10,6 +10,6 @@ its true labels, and `study` has run `unet` on it.
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 # The stub lists the public names. Each is imported on first use, so `--help` waits for none.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

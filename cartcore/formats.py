@@ -52,7 +52,7 @@ class Format(StrEnum):
     )  # fmt: skip
     STUDY = (
         "study", Subject.STUDY, "study.cartcore",
-        "The image, results, edits and clicks. Open it on the Load page of any CartCore.",
+        "The image, results, edits and clicks. Open it again on the Load page.",
         "study.archive:study_bytes",
     )  # fmt: skip
 

@@ -47,7 +47,7 @@ class Prediction:
 
 
 def air_level(voxels: Floats) -> np.float32:
-    """The zero of every contrast that the networks have seen, whatever the file's offset."""
+    """The zero of every contrast that the network has seen, whatever the file's offset."""
     return np.float32(np.percentile(voxels[:, ::8, ::8], 0.2))
 
 

@@ -15,6 +15,7 @@ from cartcore.training.slabs import SLAB_PIXELS, SLAB_SLICES, UNLABELLED, Slab
 
 _LONE_SHARE = 0.14
 _TURNED_SHARE = 0.04
+_PATTERN_SHARE = 0.025
 _CHEMICAL_SHIFT_MM = 2.4
 _WANDER = 0.22  # of half a slab
 
@@ -75,11 +76,11 @@ class Pool:
         rows = torch.where(is_lone, chosen[:, None], self.neighbours[chosen])
         contrast = self.contrasts[torch.randint(len(self.contrasts), (size,), device=self.device)]
         water, fat = signals(self.layers, rows, contrast)
-        image, truth, in_view, turned = cropped(water, fat, self.truth[chosen], dice)
+        image, truth, in_view, amiss = cropped(water, fat, self.truth[chosen], dice)
         image = store(faults.acquire(image, dice, PIXEL_MM), dice) * in_view
         # A lone slice is its own neighbour, noise and all.
         image = torch.where(is_lone[..., None, None], image[:, :1], image)
-        upright = self.is_knee[chosen] * (1 - turned.view(size))
+        upright = self.is_knee[chosen] * (1 - amiss.view(size))
         weight = truth[:, :CLASSES].sum(dim=1, keepdim=True) * in_view * upright.view(size, 1, 1, 1)
         return Batch(image, truth, weight, upright)
 
@@ -101,16 +102,31 @@ def _signals(layers: Tensor, rows: Tensor, contrast: Tensor) -> tuple[Tensor, Te
 
 
 def _cropped(water: Tensor, fat: Tensor, codes: Tensor, dice: Dice) -> tuple[Tensor, ...]:
-    """A part of each slab: its shaded signal, its truth, its field of view, and if it is turned."""
+    """A part of each slab: its shaded signal, its truth, its field of view, and if it is amiss."""
     turned = dice.chance(_TURNED_SHARE)
     grid = _placement(turned, dice)
     shift = _CHEMICAL_SHIFT_MM / (PIXEL_MM * SLAB_PIXELS)
-    image = faults.shade(faults.fat_and_water(water, fat, grid, dice, shift), dice)
+    is_pattern = dice.chance(_PATTERN_SHARE)
+    image = faults.fat_and_water(water, fat, grid, dice, shift)
+    image = faults.shade(torch.lerp(image, _pattern(dice), is_pattern), dice)
     codes = codes[:, None]
     classes = torch.arange(CLASSES, dtype=torch.uint8, device=codes.device).view(-1, 1, 1)
     maps = torch.cat([codes & (ARTICULAR_BIT - 1) == classes, codes >= ARTICULAR_BIT], dim=1)
     truth = faults.resample((maps & (codes != UNLABELLED)).float(), grid)
-    return image, truth, _field_of_view(grid, dice), turned
+    return image, truth, _field_of_view(grid, dice), torch.maximum(turned, is_pattern)
+
+
+def _pattern(dice: Dice) -> Tensor:
+    """Nested outlines of random greys. Their bright rims around dark shapes are no cartilage."""
+    height = dice.field(3, 2.0) + dice.field(7, 1.0) * dice.uniform(0, 1)
+    pattern = dice.uniform(0, 1) ** 3 * torch.ones_like(height)
+    for _ in range(4):
+        above = height - dice.normal(1.2)
+        pattern = torch.where(above > 0, dice.uniform(0, 1) ** 2, pattern)
+        pattern = torch.where(
+            above.abs() < dice.uniform(-0.05, 0.15), dice.uniform(0.6, 1.5), pattern
+        )
+    return pattern
 
 
 def _placement(turned: Tensor, dice: Dice) -> Tensor:

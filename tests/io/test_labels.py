@@ -98,7 +98,7 @@ def test_cartilages_that_a_map_lacks_are_absent(series):
     ],
 )
 def test_another_numbering_is_asked_for_and_then_used(knee, values):
-    truth = truth_of(knee)
+    truth, values = truth_of(knee), [*values, 0]
     files = volume_files(truth.holding(np.array(values, np.uint8)[truth.voxels]), ".nrrd")
     with pytest.raises(MappingNeeded) as refusal:
         load_labels(files)

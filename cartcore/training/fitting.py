@@ -1,6 +1,7 @@
 """The loss and one step of the optimiser, for pretraining and for fine-tuning."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -21,8 +22,7 @@ def best_device() -> torch.device:
 
 def loss_of(network: UNet, batch: Batch) -> Tensor:
     """Cross-entropy on every output, plus Dice on the cartilages and the menisci."""
-    with torch.autocast(batch.slices.device.type, torch.bfloat16, enabled=batch.slices.is_cuda):
-        scores, upright = network(batch.slices)
+    scores, upright = network(batch.slices)
     scores, upright = scores.float(), upright.float()
     log_shares = scores[:, :CLASSES].log_softmax(dim=1)
     entropy = -(log_shares * batch.truth[:, :CLASSES]).sum(dim=1, keepdim=True)
@@ -45,10 +45,19 @@ def loss_of(network: UNet, batch: Batch) -> Tensor:
 
 
 class Fitter:
-    """Trains a network in place. The rate warms up, holds and then falls to nothing."""
+    """Trains a network in place. The rate warms up, holds and then falls to nothing.
 
-    def __init__(self, network: UNet, optimisers: Sequence[torch.optim.Optimizer]) -> None:
+    Products are taken in bfloat16 on a GPU, and with `bfloat16` on the CPU too.
+    """
+
+    def __init__(
+        self, network: UNet, optimisers: Sequence[torch.optim.Optimizer], bfloat16: bool = False
+    ) -> None:
         self.network, self.optimisers = network.train(), optimisers
+        device = next(network.parameters()).device.type
+        self._precision = partial(
+            torch.autocast, device, torch.bfloat16, enabled=bfloat16 or device == "cuda"
+        )
         self._loss_of: Callable[[UNet, Batch], Tensor] = loss_of
 
     def compile(self) -> None:
@@ -57,11 +66,13 @@ class Fitter:
     def step(self, batch: Batch, share_done: float) -> Tensor:
         """Learn from one batch, and give its loss."""
         self.network.zero_grad()
-        loss = self._loss_of(self.network, batch)
+        with self._precision():
+            loss = self._loss_of(self.network, batch)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         rate = max(min(share_done / _WARM_UP_SHARE, 1, (1 - share_done) / _COOLING_SHARE), 0)
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = rate * optimiser.defaults["lr"]
-            optimiser.step()
+            with self._precision():
+                optimiser.step()
         return loss.detach().clone()

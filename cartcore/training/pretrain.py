@@ -51,6 +51,7 @@ def pretrain(
     crop_px: Annotated[int, typer.Option(min=64, max=256, help="A multiple of 32.")] = 256,
     learning_rate: float = 2e-3,
     pool_slabs: Annotated[int, typer.Option(help="Slabs held at once, 46 MB each.")] = 200,
+    bfloat16: Annotated[bool, typer.Option(help="Twice as fast on a CPU that has it.")] = False,
     seed: int = 1,
 ) -> None:
     """Train the U-Net on simulated knees, on a GPU if there is one."""
@@ -83,7 +84,7 @@ def pretrain(
             network = from_onnx(start_from).to(pool.device)
             network.unfold(pool.draw(min(batch_size, 32), crop_px).slices)
         network.to(pool.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        fitter = Fitter(network, _optimisers(network, learning_rate))
+        fitter = Fitter(network, _optimisers(network, learning_rate), bfloat16)
         if pool.device.type == "cuda":
             torch.backends.cudnn.benchmark = True
             pool.compile()

@@ -43,7 +43,7 @@ class Window:
     def cut(self, image: Floats) -> Floats:
         """Resample one slice into the window. What lies outside the image is zero."""
         far_px = self.corner_px + self.step_px * self.shape
-        low, high = np.floor(self.corner_px).astype(int), np.ceil(far_px).astype(int)
+        low, high = np.floor(self.corner_px).tolist(), np.ceil(far_px).tolist()
         part = Image.fromarray(image).crop((low[1], low[0], high[1], high[0]))
         (top, left), (bottom, right) = self.corner_px - low, far_px - low
         box = (left, top, right, bottom)

@@ -1,5 +1,6 @@
 """Batches drawn from a pool of slabs, each with a new contrast and new scanner faults."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
@@ -11,9 +12,11 @@ from torch import Tensor
 from cartcore.locate.channels import ARTICULAR_BIT, CLASSES, PIXEL_MM, neighbour_indices
 from cartcore.training import faults
 from cartcore.training.faults import Dice
+from cartcore.training.holes import punch
 from cartcore.training.slabs import SLAB_PIXELS, SLAB_SLICES, UNLABELLED, Slab
 
 _LONE_SHARE = 0.14
+_HOLED_SHARE = 0.35
 _TURNED_SHARE = 0.04
 _PATTERN_SHARE = 0.025
 _CHEMICAL_SHIFT_MM = 2.4
@@ -41,6 +44,7 @@ class Pool:
         self.neighbours = torch.zeros((count, 5), dtype=torch.int64, device=device)
         self.is_knee = torch.zeros(count, dtype=torch.bool, device=device)
         self.odds = torch.zeros(count, device=device)
+        self.spacing_mm = torch.zeros(count, device=device)
         contrasts = torch.tensor([[[2.0], [0.0]]])
         if layers > 1:
             contrasts = faults.draw_contrasts(np.random.default_rng(seed), 30000)
@@ -58,6 +62,7 @@ class Pool:
         self.layers[held] = torch.as_tensor(slab.layers)
         self.truth[held] = torch.as_tensor(slab.truth)
         self.is_knee[held] = slab.is_sagittal_knee
+        self.spacing_mm[held] = slab.slice_spacing_mm
         around = [
             neighbour_indices(index, slices, slab.slice_spacing_mm) for index in range(slices)
         ]
@@ -76,7 +81,14 @@ class Pool:
         rows = torch.where(is_lone, chosen[:, None], self.neighbours[chosen])
         contrast = self.contrasts[torch.randint(len(self.contrasts), (size,), device=self.device)]
         water, fat = signals(self.layers, rows, contrast)
-        image, truth, in_view, amiss = cropped(water, fat, self.truth[chosen], dice)
+        codes = self.truth[chosen]
+        if self.layers.shape[1] > 1:  # real images stay as they were traced
+            holed = rows[: math.ceil(_HOLED_SHARE * size)]
+            offsets_mm = (holed - holed[:, :1]) * self.spacing_mm[holed]
+            own = slice(len(holed))
+            few = Dice(len(holed), crop_px, self.device)
+            water[own], codes[own] = punch(water[own], self.truth[holed], offsets_mm, few)
+        image, truth, in_view, amiss = cropped(water, fat, codes, dice)
         image = store(faults.acquire(image, dice, PIXEL_MM), dice) * in_view
         # A lone slice is its own neighbour, noise and all.
         image = torch.where(is_lone[..., None, None], image[:, :1], image)

@@ -50,6 +50,8 @@ class Method:
     `phrase` ends the report's sentence "Cartilage was segmented by", and `citation` is its source.
     Colours are from Okabe and Ito's set or Paul Tol's muted one, and none is a tissue's.
 
+    A method with a `region` searches that one, whichever is asked for.
+
     A user may guide it with `clicks` points for each plate, for which `propose_clicks` gives its
     own on one slice; with start contours; or with a shape model.
     """
@@ -69,6 +71,7 @@ class Method:
     takes_shape_model: bool = False
     needs_dark_marrow: bool = True
     is_network: bool = False
+    region: Region | None = None
 
     @property
     def cartilages(self) -> tuple[Cartilage, ...]:

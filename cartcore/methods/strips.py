@@ -18,18 +18,30 @@ Profiles = NDArray[np.float32]
 
 _LAYER_REACH_MM = 4.0
 _BRIGHTEST_MARROW = 0.8
+_FLUID_QUANTILE = 0.98
 
 
 @dataclass(frozen=True, eq=False)
 class Strips:
     """The image along every column, scaled so that marrow is 0 and nearby cartilage about 1.
 
-    `scatter` is how far, in those units, the cartilage's brightness typically strays from that.
+    `scatter` is how far, in those units, the cartilage's brightness typically strays from that,
+    and `fluid` is the brightest layer near the bones. `marrow` is a share of cartilage's signal.
+    In the scan's own units, cartilage is `typical` above `black`.
     """
 
     region: SearchRegion
     profiles: Profiles
-    scatter: float
+    scatter: float = 0.0
+    fluid: float = 0.0
+    marrow: float = 0.0
+    black: float = 0.0
+    typical: float = 1.0
+
+    @property
+    def noise(self) -> float:
+        """The usual difference between samples of marrow half a millimetre apart."""
+        return float(np.median(np.abs(self.profiles[:, 3] - self.profiles[:, 1])))
 
 
 def region_of(scene: Scene) -> SearchRegion:
@@ -39,11 +51,9 @@ def region_of(scene: Scene) -> SearchRegion:
 
 
 def strips_of(scene: Scene) -> Strips:
-    def compute() -> Strips:
-        region = region_of(scene)
-        return _in_local_contrast(region, region.sample(scene.series.voxels))
-
-    return scene.memo.value(("strips", scene.region), None, compute)
+    return scene.memo.value(
+        ("strips", scene.region), None, lambda: strips_along(region_of(scene), scene.series.voxels)
+    )
 
 
 def at_depth(profiles: Profiles, depths_mm: Depths, columns: Indices | None = None) -> Depths:
@@ -79,17 +89,25 @@ def on_slice(region: SearchRegion, profiles: Profiles, strips: Sequence[Strip]) 
     return picture
 
 
-def _in_local_contrast(region: SearchRegion, profiles: Profiles) -> Strips:
+def strips_along(region: SearchRegion, voxels: NDArray) -> Strips:
+    profiles = region.sample(voxels)
     if not len(region):
-        return Strips(region, profiles, 0.0)
+        return Strips(region, profiles)
     in_bone = region.depths_mm < 1.0
-    profiles = profiles - np.quantile(profiles[:, in_bone], 0.002)
-    profiles /= max(profiles.max(), np.float32(1e-30))
+    black = np.quantile(profiles[:, in_bone], 0.002)
+    span = max(profiles.max() - black, np.float32(1e-30))
+    profiles = (profiles - black) / span
     marrow = float(np.median(profiles[:, in_bone]))
     level, scatter = cartilage_level(region, _rough_brightness(region, profiles, marrow))
     profiles /= level.astype(np.float32)[:, None]
     marrow = min(float(np.median(profiles[:, in_bone])), _BRIGHTEST_MARROW)
-    return Strips(region, (profiles - marrow) / (1 - marrow), scatter / (1 - marrow))
+    profiles = (profiles - marrow) / (1 - marrow)
+    over_bone = [at_depth(profiles, region.surface_mm + past) for past in np.arange(1, 4.5, 0.5)]
+    fluid = np.quantile(smooth_along(region, np.max(over_bone, axis=0), 1.0), _FLUID_QUANTILE)
+    typical = float(span * np.median(level))
+    return Strips(
+        region, profiles, scatter / (1 - marrow), float(fluid), marrow, float(black), typical
+    )
 
 
 def _rough_brightness(region: SearchRegion, profiles: Profiles, marrow: float) -> Brightness:

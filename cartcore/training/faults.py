@@ -10,7 +10,7 @@ from torch.nn import functional
 from cartcore.simulate.contrast import SEQUENCES, draw_contrast
 from cartcore.simulate.materials import Material
 
-_SEQUENCE_SHARES = (0.12, 0.26, 0.28, 0.07, 0.12, 0.11, 0.04)
+_SEQUENCE_SHARES = dict(zip(SEQUENCES, (0.12, 0.26, 0.28, 0.07, 0.12, 0.11, 0.04), strict=True))
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,11 @@ def resample(maps: Tensor, grid: Tensor) -> Tensor:
     return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)
 
 
-def draw_contrasts(rng: np.random.Generator, count: int) -> Tensor:
+def draw_contrasts(
+    rng: np.random.Generator, count: int, shares: dict[str, float] = _SEQUENCE_SHARES
+) -> Tensor:
     """(count, 2, material): the water and the fat signal, which a scanner shifts apart."""
-    names = rng.choice(SEQUENCES, count, p=_SEQUENCE_SHARES)
+    names = rng.choice(list(shares), count, p=list(shares.values()))
     signals = np.stack([draw_contrast(rng, name) for name in names])
     spread = rng.choice([0.03, 0.12, 0.35], (len(names), 1), p=[0.6, 0.33, 0.07])
     is_fixed = np.isin(list(Material), [Material.CARTILAGE, Material.DEBRIS])

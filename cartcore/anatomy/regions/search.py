@@ -21,8 +21,6 @@ INSIDE_BONE_MM = 3.0
 
 _NEIGHBOUR_REACH_MM = 4.0
 _RIM_REACH_MM = 12.0
-_RIM_THICKNESS_MM = 0.7
-_RIM_SLOPE = 1.25
 
 Indices = NDArray[np.intp]
 Depths = NDArray[np.float64]
@@ -87,6 +85,11 @@ class SearchRegion:
         return [columns for columns in plates if len(columns)]
 
     @cached_property
+    def surface_mm(self) -> Depths:
+        """How far along each column the locator has its own bone end."""
+        return ((self.places_mm - self.starts_mm) * self.directions).sum(axis=1)
+
+    @cached_property
     def place_in_strip(self) -> Indices:
         return np.arange(len(self)) - self._strip_ends[0]
 
@@ -148,11 +151,6 @@ class SearchRegion:
         for _ in range(int(_RIM_REACH_MM / slice_mm)):
             rim_mm = np.minimum(rim_mm, rim_mm[self.across].min(axis=0) + slice_mm * self.stretch)
         return rim_mm
-
-    @cached_property
-    def thickest_mm(self) -> Depths:
-        """The band narrows towards the rim, where cartilage thins and synovium takes its place."""
-        return _RIM_THICKNESS_MM + _RIM_SLOPE * self.rim_mm
 
     @cached_property
     def last_inner_mm(self) -> Depths:

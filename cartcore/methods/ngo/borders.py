@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from cartcore.anatomy.regions import SearchRegion
 from cartcore.anatomy.regions.search import COLUMN_STEP_MM, Depths, Indices, Strip
-from cartcore.anatomy.regions.smoothing import local_mean
 from cartcore.anatomy.regions.surface import Vectors
 from cartcore.geometry import true_runs
 from cartcore.methods.interface import Scene
@@ -16,8 +15,6 @@ from cartcore.methods.polygons import pixels_inside
 from cartcore.segmentation import Cartilage, Labels, Mask
 
 _SHORTEST_RUN_COLUMNS = 4
-_INTERIOR_FROM_MM = 3.0
-_RIM_SHARE, _FULL_THICKNESS_AT_MM = 0.3, 3.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +37,6 @@ class Outline:
     slice_index: int
     cartilage: Cartilage
     points_mm: Vectors
-
-
-def taper_mm(region: SearchRegion, thickness_mm: Depths, present: Mask) -> Depths:
-    """The most that a plate of this thickness can measure at each column, as it thins to its rim.
-
-    What is thicker there is synovium or fluid, which is often as bright as the cartilage.
-    """
-    weights = (region.rim_mm > _INTERIOR_FROM_MM) * present + 0.01
-    nearby_mm = local_mean(region, thickness_mm / region.stretch, weights, 5.0, 3.0)
-    share = _RIM_SHARE + (1 - _RIM_SHARE) * region.rim_mm / _FULL_THICKNESS_AT_MM
-    return np.minimum(nearby_mm * region.stretch * share + 0.1, region.thickest_mm)
 
 
 def wanted_strips(scene: Scene, region: SearchRegion) -> list[Strip]:

@@ -10,15 +10,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from cartcore.errors import InputError
-from cartcore.methods.interface import Scene
-from cartcore.methods.ngo.nncm.classifier import classifier_of
-from cartcore.methods.ngo.nncm.parameters import NncmParameters
+from cartcore.methods.ngo.nncm.classifier import load_classifier
+from cartcore.methods.ngo.published.nncm import PUBLISHED
 from cartcore.methods.ngo.nncm.perceptron import Floats, initial_weights
 from cartcore.methods.ngo.trainers import TRAINERS, Problem
 from cartcore.progress import Progress, silent
-
-THESIS_PATCHES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +28,10 @@ class Trial:
     reached_goal: bool
 
 
-def problems_of(scene: Scene) -> tuple[Problem, Problem]:
-    """About 400 of this knee's patches to learn from, and as many to test on."""
-    training = classifier_of(scene, NncmParameters(training_patches=2 * THESIS_PATCHES)).training
-    if not training.targets.any():
-        raise InputError("BSSM found no cartilage here to cut patches from. Open another knee.")
-    patches, targets = training.patches.astype(float), training.targets.astype(float)
+def thesis_problems() -> tuple[Problem, Problem]:
+    """400 square patches of simulated knees to learn from, and as many to test on."""
+    examples = load_classifier(PUBLISHED).examples
+    patches, targets = examples.patches.astype(float), examples.targets.astype(float)
     return Problem(patches[::2], targets[::2]), Problem(patches[1::2], targets[1::2])
 
 
@@ -56,7 +50,8 @@ def run_trials(
     for done, (seed, trainer) in enumerate(product(range(trials), TRAINERS)):
         step = f"Trial {seed + 1} of {trials}: {trainer}"
         report = partial(progress, done / (trials * len(TRAINERS)), step)
-        yield _trial(trainer, problem, unseen, initial_weights(seed), iterations, goal, report)
+        start = initial_weights(problem.patches.shape[1], seed)
+        yield _trial(trainer, problem, unseen, start, iterations, goal, report)
 
 
 def _trial(

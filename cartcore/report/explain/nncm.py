@@ -9,9 +9,8 @@ from plotly.colors import hex_to_rgb, sequential
 from plotly.subplots import make_subplots
 from skimage.measure import find_contours
 
-from cartcore.methods.interface import Points
-from cartcore.methods.ngo.nncm.patches import Kind, TrainingSet
-from cartcore.methods.ngo.nncm.perceptron import PATCH_SIDE
+from cartcore.methods.ngo.nncm.examples import Examples, Kind
+from cartcore.methods.ngo.nncm.patches import PATCH_PIXELS, PATCH_SIDE
 from cartcore.report import style
 from cartcore.report.explain.slices import joined, on_slice, slice_figure
 from cartcore.series import Series
@@ -38,21 +37,15 @@ def probability_figure(
     return figure.add_trace(on_slice(contours, line=line, name=f"Output of {threshold:g}"))
 
 
-def add_patch_centres(figure: go.Figure, centres: Points, kinds: NDArray[np.uint8]) -> None:
-    for kind, colour in _KIND_COLOURS.items():
-        marker = {"color": colour, "size": 9, "line": {"color": "white", "width": 1.5}}
-        name = kind.name.capitalize()
-        figure.add_trace(on_slice(centres[kinds == kind], "markers", marker=marker, name=name))
-
-
-def patch_gallery(training: TrainingSet) -> go.Figure:
+def patch_gallery(examples: Examples) -> go.Figure:
     """A row of patches of each kind, each with its bone side down."""
-    counts = {kind: int(np.sum(training.kinds == kind)) for kind in Kind}
-    titles = [f"{kind.name.capitalize()}: {count:,} patches" for kind, count in counts.items()]
+    shares = {kind: np.mean(examples.kinds == kind) for kind in Kind}
+    titles = [f"{kind.name.capitalize()}: {share:.0%} of them" for kind, share in shares.items()]
     figure = make_subplots(rows=len(Kind), subplot_titles=titles, vertical_spacing=0.13)
-    black, white = np.percentile(training.patches, (1, 99))
+    greys = examples.patches[:, :PATCH_PIXELS]
+    black, white = np.percentile(greys, (1, 99))
     for row, kind in enumerate(Kind, start=1):
-        patches = training.patches[training.kinds == kind][:_PATCHES_SHOWN]
+        patches = greys[examples.kinds == kind][:_PATCHES_SHOWN]
         tiles = np.full((PATCH_SIDE, _PATCHES_SHOWN, PATCH_SIDE + 1), np.nan)
         tiles[:, : len(patches), :-1] = patches.reshape(-1, PATCH_SIDE, PATCH_SIDE).swapaxes(0, 1)
         look = {"colorscale": "gray", "zmin": black, "zmax": white, "showscale": False}

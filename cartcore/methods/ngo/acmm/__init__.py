@@ -5,7 +5,7 @@ from cartcore.methods.ngo import CITATION
 from cartcore.methods.ngo.acmm.parameters import AcmmParameters
 from cartcore.methods.ngo.acmm.starts import snakes
 from cartcore.methods.ngo.borders import paint
-from cartcore.methods.ngo.nncm.classifier import probabilities_of
+from cartcore.methods.ngo.nncm.inference import probabilities_of
 from cartcore.methods.strips import region_of
 from cartcore.progress import Progress, portion
 from cartcore.segmentation import Labels

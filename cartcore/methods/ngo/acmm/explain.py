@@ -5,7 +5,7 @@ from dataclasses import replace
 from cartcore.methods.interface import Points, Scene
 from cartcore.methods.ngo.acmm.parameters import AcmmParameters
 from cartcore.methods.ngo.acmm.starts import snakes
-from cartcore.methods.ngo.nncm.classifier import probabilities_of
+from cartcore.methods.ngo.nncm.inference import probabilities_of
 from cartcore.methods.strips import region_of
 from cartcore.segmentation import Cartilage
 

@@ -41,15 +41,15 @@ class AcmmParameters(ClassifierParameters):
         step=0.1,
     )
     step_mm: float = parameter(
-        0.08,
+        0.2,
         "Step",
-        "How far a point moves in one iteration.",
+        "How far a point moves in one iteration at first. The step is then halved twice.",
         unit="mm",
         limits=(0.02, 0.5),
         step=0.01,
     )
     iterations: int = parameter(
-        40,
+        200,
         "Most iterations",
         "The contour stops sooner once no point moves.",
         limits=(1, 500),

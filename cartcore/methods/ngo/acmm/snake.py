@@ -1,4 +1,4 @@
-"""The greedy snake: each point in turn moves to the least energy among its 3 × 3 neighbours."""
+"""The greedy snake: each point in turn moves to the least energy among its neighbours."""
 
 import math
 from dataclasses import dataclass
@@ -10,6 +10,11 @@ from numpy.typing import NDArray
 from cartcore.anatomy.regions.surface import Vectors
 from cartcore.methods.ngo.acmm.parameters import AcmmParameters
 from cartcore.segmentation import Mask
+
+_STIFFNESS_PER_MM = 3.0
+"""Makes the continuity energy, a squared length, comparable with the others, which are lengths."""
+_CLASSIFIER_REACH_MM = 0.05
+_HALVINGS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,32 +33,28 @@ def evolve(
     *,
     closed: bool,
     pinned: Mask | None = None,
+    as_published: bool = False,
 ) -> list[Vectors]:
     """The contour at the start and after each iteration in which a point moved.
 
     The contour runs anticlockwise round its inside as a picture is shown, rows running down. The
-    ends of an open contour move along the second axis only. `pinned` points do not move.
+    points of an open contour move along the second axis only. `pinned` points do not move.
+
+    Once no point moves, the step is halved, twice. With `as_published` it is not, the balloon only
+    inflates, each energy is scaled from 0 to 1, and the external one is the output itself.
     """
     points = np.array(start_mm, dtype=np.float64, order="C")
     free = np.ones(len(points), dtype=bool) if pinned is None else ~pinned
-    restless = free.copy()
-    weights = (parameters.continuity, parameters.balloon, parameters.classifier, parameters.step_mm)
-    constants = np.array([*weights, *terrain.spacing_mm], dtype=np.float64)
-    energies = np.empty((2, 9))
+    weights = (parameters.continuity, parameters.balloon, parameters.classifier)
+    pictures = terrain.probabilities, terrain.gradients
     steps = [points.copy()]
-    for _ in range(parameters.iterations):
-        if not _iterate(
-            points,
-            closed,
-            free,
-            restless,
-            terrain.probabilities,
-            terrain.gradients,
-            constants,
-            energies,
+    for halvings in range(1 if as_published else 1 + _HALVINGS):
+        restless = free.copy()
+        numbers = np.array([*weights, parameters.step_mm / 2**halvings, *terrain.spacing_mm])
+        while len(steps) <= parameters.iterations and _iterate(
+            points, closed, as_published, free, restless, *pictures, numbers
         ):
-            break
-        steps.append(points.copy())
+            steps.append(points.copy())
     return steps
 
 
@@ -71,23 +72,21 @@ def _look_up(image: NDArray[np.float32], row: float, column: float) -> float:
 def _iterate(
     points: Vectors,
     closed: bool,
+    as_published: bool,
     free: Mask,
     restless: Mask,
     probabilities: NDArray[np.float32],
     gradients: NDArray[np.float32],
-    constants: NDArray[np.float64],
-    energies: NDArray[np.float64],
+    numbers: NDArray[np.float64],
 ) -> int:
     """One pass over the points that may still move. Returns how many did."""
-    continuity, balloon, classifier = constants[0], constants[1], constants[2]
-    step, row_mm, column_mm = constants[3], constants[4], constants[5]
+    continuity, balloon, classifier = numbers[0], numbers[1], numbers[2]
+    step, row_mm, column_mm = numbers[3], numbers[4], numbers[5]
     count = points.shape[0]
     gamma, centre_y, centre_x = 0.5, 0.0, 0.0
     if closed:
         gamma = 0.5 / math.cos(2 * math.pi / max(count, 8))
-        for point in range(count):
-            centre_y += points[point, 0] / count
-            centre_x += points[point, 1] / count
+        centre_y, centre_x = points[:, 0].mean(), points[:, 1].mean()
     last_y, last_x = (probabilities.shape[0] - 1) * row_mm, (probabilities.shape[1] - 1) * column_mm
     moved = 0
     for point in range(count):
@@ -95,48 +94,47 @@ def _iterate(
             continue
         restless[point] = False
         before, after = (point - 1) % count, (point + 1) % count
-        is_end = not closed and (point == 0 or point == count - 1)
-        if is_end:
+        if not closed:
             before, after = max(point - 1, 0), min(point + 1, count - 1)
         y, x = points[point, 0], points[point, 1]
-        smooth_y = centre_y + gamma * (points[before, 0] + points[after, 0] - 2 * centre_y)
-        smooth_x = centre_x + gamma * (points[before, 1] + points[after, 1] - 2 * centre_x)
-        normal_y, normal_x = (
-            points[after, 1] - points[before, 1],
-            points[before, 0] - points[after, 0],
-        )
-        inside = 2 * _look_up(probabilities, y / row_mm, x / column_mm) - 1
-        push = balloon * inside * (1 - _look_up(gradients, y / row_mm, x / column_mm))
-        push /= 2 * (abs(normal_y) + abs(normal_x)) + 1e-12
+        bend_y = y - centre_y - gamma * (points[before, 0] + points[after, 0] - 2 * centre_y)
+        bend_x = x - centre_x - gamma * (points[before, 1] + points[after, 1] - 2 * centre_x)
+        normal_y = (points[after, 1] - points[before, 1]) * closed
+        normal_x = points[before, 0] - points[after, 0]
+        if as_published:  # these are the ranges of the two energies over the 3 × 3 neighbours
+            reach_y, reach_x = abs(bend_y), abs(bend_x)
+            least = min(reach_y, abs(reach_y - step)) ** 2 + min(reach_x, abs(reach_x - step)) ** 2
+            stiffness = continuity / ((reach_y + step) ** 2 + (reach_x + step) ** 2 - least)
+            length = 2 * step * (abs(normal_y) + abs(normal_x))
+        else:
+            stiffness = continuity * _STIFFNESS_PER_MM
+            length = math.sqrt(normal_y**2 + normal_x**2)
+        normal_y, normal_x = normal_y / (length + 1e-12), normal_x / (length + 1e-12)
 
-        least, most = 1e300, 0.0
-        for option in range(9):
-            down, right = option // 3 - 1, option % 3 - 1
-            to_y, to_x = y + down * step, x + right * step
-            roughness = (to_y - smooth_y) ** 2 + (to_x - smooth_x) ** 2
-            least, most = min(least, roughness), max(most, roughness)
-            certainty = abs(2 * _look_up(probabilities, to_y / row_mm, to_x / column_mm) - 1)
-            energies[0, option] = roughness
-            outwards, sideways = (
-                down * normal_y + right * normal_x,
-                down * normal_x - right * normal_y,
-            )
-            # Without a cost for sliding, diagonal moves always win and points run into each other.
-            sliding = abs(push * sideways) / 2
-            energies[1, option] = classifier * certainty - push * outwards + sliding
-            outside = min(to_y, to_x, last_y - to_y, last_x - to_x) < -1e-9
-            if option != 4 and (outside or (is_end and down != 0)):
-                energies[1, option] = 1e9
-        scale = continuity / (most - least)
-        best = 4
-        lowest = scale * energies[0, 4] + energies[1, 4] - 1e-3
-        for option in range(9):
-            energy = scale * energies[0, option] + energies[1, option]
+        here = _look_up(probabilities, y / row_mm, x / column_mm)
+        best_down = best_right = 0.0
+        lowest = -1e-3 * step
+        for option in range(0 if closed else 3, 9 if closed else 6):
+            down, right = (option // 3 - 1) * step, (option % 3 - 1) * step
+            if option == 4 or not (0 <= y + down <= last_y + 1e-9 and 0 <= x + right <= last_x):
+                continue
+            there = _look_up(probabilities, (y + down) / row_mm, (x + right) / column_mm)
+            if as_published:
+                push = 1 - _look_up(gradients, y / row_mm, x / column_mm)
+                external = there - here
+            else:  # taken halfway, so that the way back costs exactly what this move gains
+                brake = _look_up(gradients, (y + down / 2) / row_mm, (x + right / 2) / column_mm)
+                push = (here + there - 1) * (1 - brake)
+                external = (abs(2 * there - 1) - abs(2 * here - 1)) * _CLASSIFIER_REACH_MM
+            energy = stiffness * (down * (2 * bend_y + down) + right * (2 * bend_x + right))
+            energy += classifier * external - balloon * push * (down * normal_y + right * normal_x)
+            if closed and not as_published:  # or points slide along the border into each other
+                energy += balloon * abs(push * (down * normal_x - right * normal_y)) / 2
             if energy < lowest:
-                best, lowest = option, energy
-        if best != 4:
-            points[point, 0] += (best // 3 - 1) * step
-            points[point, 1] += (best % 3 - 1) * step
+                best_down, best_right, lowest = down, right, energy
+        if best_down or best_right:
+            points[point, 0] += best_down
+            points[point, 1] += best_right
             restless[before] = restless[point] = restless[after] = True
             moved += 1
     return moved

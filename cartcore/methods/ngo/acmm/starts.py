@@ -11,8 +11,9 @@ from cartcore.anatomy.regions.surface import Vectors, resample_closed
 from cartcore.methods.interface import Points, Scene
 from cartcore.methods.ngo.acmm.parameters import AcmmParameters
 from cartcore.methods.ngo.acmm.snake import Terrain, evolve
-from cartcore.methods.ngo.borders import Outline, runs, wanted_strips
+from cartcore.methods.ngo.borders import Borders, Outline, runs, wanted_strips
 from cartcore.methods.ngo.bssm import detection_of
+from cartcore.methods.ngo.bssm.candidates import THINNEST_MM
 from cartcore.methods.polygons import pixels_inside
 from cartcore.methods.strips import Profiles, on_slice, region_of
 from cartcore.segmentation import Cartilage
@@ -21,7 +22,6 @@ _STEEPEST_SLOPE = 1.0
 """In contrasts per millimetre: an edge this sharp would stop the balloon."""
 _MOST_BRAKING = 0.8
 """Under 1, so that a snake can leave an edge that the classifier was taught is no border."""
-_ROUGH_STEP_MM = 0.15
 _ROUGH_ROUNDS, _ROUGH_ITERATIONS = 4, 6
 
 
@@ -41,29 +41,27 @@ class Snake:
         return Outline(self.slice_index, self.cartilage, self.to_slice(self.steps[step]))
 
 
-def snakes(scene: Scene, parameters: AcmmParameters, probabilities: Profiles) -> Iterator[Snake]:
-    """Every snake of the wanted slices. A drawing replaces the pieces of BSSM's that it touches."""
+def snakes(
+    scene: Scene, parameters: AcmmParameters, probabilities: Profiles, start: Borders | None = None
+) -> Iterator[Snake]:
+    """Every snake of the wanted slices, from BSSM's borders unless another `start` is given.
+
+    A drawing replaces the pieces that it touches.
+    """
     region, detection = region_of(scene), detection_of(scene)
     slopes = np.abs(np.gradient(detection.profiles, DEPTH_STEP_MM, axis=1))
     gradients = np.minimum(slopes / _STEEPEST_SLOPE, _MOST_BRAKING)
-    borders = detection.borders
+    terrain = Terrain(probabilities, gradients, (COLUMN_STEP_MM, DEPTH_STEP_MM))
+    from_borders = closed_snakes if parameters.contour == "closed" else _open_snakes
     for strip in wanted_strips(scene, region):
-        terrain = Terrain(
-            probabilities[strip.columns], gradients[strip.columns], (COLUMN_STEP_MM, DEPTH_STEP_MM)
-        )
         drawings = scene.start_contours.get(strip.slice_index, ())
-        to_slice = partial(_bend, region, strip)
-        for run in runs(strip, borders.present):
-            along_mm = (np.arange(run.start, run.stop) - strip.first) * COLUMN_STEP_MM
-            inner = np.column_stack([along_mm, borders.inner_mm[run]])
-            outer = np.column_stack([along_mm, borders.outer_mm[run]])[::-1]
+        for snake in from_borders(region, strip, start or detection.borders, terrain, parameters):
             if not any(
-                _overlap(region, drawn, region.to_pixels(to_slice(np.vstack([inner, outer]))))
+                _overlap(region, drawn, region.to_pixels(snake.outline().points_mm))
                 for cartilage, drawn in drawings
                 if cartilage is strip.cartilage
             ):
-                steps = _from_borders(inner, outer, terrain, parameters)
-                yield Snake(strip.slice_index, strip.cartilage, steps, to_slice)
+                yield snake
     for index, drawings in scene.start_contours.items():
         if scene.slices is None or index in scene.slices:
             for cartilage, drawn in drawings:
@@ -77,14 +75,53 @@ def snakes(scene: Scene, parameters: AcmmParameters, probabilities: Profiles) ->
                 yield Snake(index, cartilage, steps, np.flipud)
 
 
-def _from_borders(
-    inner: Vectors, outer: Vectors, terrain: Terrain, parameters: AcmmParameters
-) -> list[Vectors]:
-    if parameters.contour == "closed":
-        return evolve(np.vstack([inner, outer]), terrain, parameters, closed=True)
-    sides = [evolve(side, terrain, parameters, closed=False) for side in (inner, outer)]
-    count = max(map(len, sides))
-    return list(np.concatenate([side + side[-1:] * (count - len(side)) for side in sides], axis=1))
+def closed_snakes(
+    region: SearchRegion,
+    strip: Strip,
+    start: Borders,
+    terrain: Terrain,
+    parameters: AcmmParameters,
+    as_published: bool = False,
+) -> Iterator[Snake]:
+    """One closed contour round each piece that the start has in this strip."""
+    own = Terrain(
+        terrain.probabilities[strip.columns], terrain.gradients[strip.columns], terrain.spacing_mm
+    )
+    for run in runs(strip, start.present):
+        along_mm = (np.arange(run.start, run.stop) - strip.first) * COLUMN_STEP_MM
+        inner = np.column_stack([along_mm, start.inner_mm[run]])
+        outer = np.column_stack([along_mm, start.outer_mm[run]])[::-1]
+        contour = np.vstack([inner, outer])
+        steps = evolve(contour, own, parameters, closed=True, as_published=as_published)
+        yield Snake(strip.slice_index, strip.cartilage, steps, partial(_bend, region, strip))
+
+
+def _open_snakes(
+    region: SearchRegion, strip: Strip, start: Borders, terrain: Terrain, parameters: AcmmParameters
+) -> Iterator[Snake]:
+    """Two open contours along the whole strip, cut into pieces where they end up collapsed.
+
+    Over the start's holes they begin collapsed, and the balloon may open them.
+    """
+    own = strip.columns
+    middle_mm = (start.inner_mm[own] + start.outer_mm[own]) / 2
+    along_mm = np.arange(len(middle_mm)) * COLUMN_STEP_MM
+    sides = []
+    for border_mm, way in ((start.inner_mm, 1), (start.outer_mm, -1)):
+        # Each takes the other's side of the middle line for cartilage, so the two cannot cross.
+        beyond = way * (region.depths_mm - middle_mm[:, None]) > 0
+        seen = np.maximum(terrain.probabilities[own], beyond)
+        points = np.column_stack(
+            [along_mm, np.where(start.present[own], border_mm[own], middle_mm)]
+        )
+        half = Terrain(seen, terrain.gradients[own], terrain.spacing_mm)
+        sides.append(np.array(evolve(points[::way], half, parameters, closed=False))[:, ::way])
+    iterations = np.arange(max(map(len, sides)))
+    inner, outer = (side.take(iterations, axis=0, mode="clip") for side in sides)
+    is_open = outer[-1, :, 1] - inner[-1, :, 1] > THINNEST_MM
+    for run in runs(replace(strip, first=0, stop=len(is_open)), is_open):
+        steps = list(np.concatenate([inner[:, run], outer[:, run][:, ::-1]], axis=1))
+        yield Snake(strip.slice_index, strip.cartilage, steps, partial(_bend, region, strip))
 
 
 def _from_drawing(drawn: Points, terrain: Terrain, parameters: AcmmParameters) -> list[Vectors]:
@@ -97,13 +134,10 @@ def _from_drawing(drawn: Points, terrain: Terrain, parameters: AcmmParameters) -
     reachable = Terrain(
         np.nan_to_num(terrain.probabilities), np.nan_to_num(terrain.gradients), terrain.spacing_mm
     )
-    # A drawing is far rougher than BSSM's outline, so it first moves in long and supple steps.
-    supple = replace(parameters, continuity=parameters.continuity / 3)
-    rough = replace(
-        supple, step_mm=_ROUGH_STEP_MM, iterations=min(_ROUGH_ITERATIONS, parameters.iterations)
-    )
+    # A drawing has far to go, so its points are spaced out again every few iterations at first.
+    rough = replace(parameters, iterations=min(_ROUGH_ITERATIONS, parameters.iterations))
     steps = [points]
-    for stage in [rough] * _ROUGH_ROUNDS + [supple]:
+    for stage in [rough] * _ROUGH_ROUNDS + [parameters]:
         points = resample_closed(steps[-1], COLUMN_STEP_MM)
         pixels = np.clip(np.rint(points / terrain.spacing_mm), 0, np.array(known.shape) - 1)
         pinned = ~known[tuple(pixels.astype(int).T)]

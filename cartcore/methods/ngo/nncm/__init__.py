@@ -3,7 +3,7 @@
 from cartcore.methods.interface import Method, Scene
 from cartcore.methods.ngo import CITATION
 from cartcore.methods.ngo.borders import outlines, paint, wanted_strips
-from cartcore.methods.ngo.nncm.classifier import probabilities_of
+from cartcore.methods.ngo.nncm.inference import probabilities_of
 from cartcore.methods.ngo.nncm.parameters import NncmParameters
 from cartcore.methods.ngo.nncm.scan import scan_probabilities
 from cartcore.methods.strips import region_of
@@ -22,7 +22,7 @@ def run(scene: Scene, parameters: NncmParameters, progress: Progress) -> Labels:
 METHOD = Method(
     name="nncm",
     title="NNCM",
-    summary="A small neural network, trained on this scan, classifies each point by its patch.",
+    summary="A small neural network, trained on simulated knees, classifies each point's patch.",
     parameters=NncmParameters,
     run=run,
     colour="#D55E00",

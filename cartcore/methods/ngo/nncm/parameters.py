@@ -7,32 +7,32 @@ from cartcore.parameters import Parameters, parameter
 
 @dataclass(frozen=True)
 class ClassifierParameters(Parameters):
-    """How the classifier is trained. NNCM and ACMM share one network when these agree."""
+    """How the shipped classifier learns from a reference. NNCM and ACMM share it if they agree."""
 
     uses_reference: bool = parameter(
         False,
         "Train on the reference",
-        "Learn from your label map or tracing instead of BSSM's result. Agreement with that "
+        "Train the shipped classifier on from your label map or tracing. Agreement with that "
         "reference is then no longer an independent test.",
     )
     training_patches: int = parameter(
         3000,
         "Training patches",
-        "How many patches are drawn from the interior, the border and the background together.",
+        "How many patches are drawn from the reference, if it is trained on.",
         limits=(100, 20000),
         step=100,
     )
     training_iterations: int = parameter(
         50,
         "Training iterations",
-        "Steps of scaled conjugate gradient. Many more start to copy the teacher's mistakes.",
+        "Steps of scaled conjugate gradient on the reference. Many more copy its mistakes.",
         limits=(5, 1000),
         step=5,
     )
     seed: int = parameter(
         0,
         "Seed",
-        "Chooses the patches and the starting weights. The same seed gives the same result.",
+        "Chooses the reference's patches. The same seed gives the same result.",
         limits=(0, 9999),
         step=1,
     )

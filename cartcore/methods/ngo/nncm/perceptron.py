@@ -1,4 +1,4 @@
-"""The thesis's classifier: 81 inputs, 40 hidden and one output neuron, all log-sigmoid.
+"""The thesis's classifier: 40 hidden neurons and one output neuron, all log-sigmoid.
 
 Weights are one flat vector, so that any minimiser can train them. Arithmetic follows the
 precision of the patches.
@@ -11,33 +11,34 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 
-PATCH_SIDE = 9
-INPUTS = PATCH_SIDE**2
 HIDDEN = 40
-WEIGHT_COUNT = INPUTS * HIDDEN + 2 * HIDDEN + 1
 
 
 class Layers(NamedTuple):
     """Views of a flat weight vector, in its order."""
 
-    hidden_weights: Floats  # (INPUTS, HIDDEN)
+    hidden_weights: Floats  # (inputs, HIDDEN)
     hidden_biases: Floats  # (HIDDEN,)
     output_weights: Floats  # (HIDDEN,)
     output_bias: Floats  # (1,)
 
 
 def unpack(weights: Floats) -> Layers:
-    split = INPUTS * HIDDEN
+    split = len(weights) - 2 * HIDDEN - 1
     return Layers(
-        weights[:split].reshape(INPUTS, HIDDEN),
+        weights[:split].reshape(-1, HIDDEN),
         weights[split : split + HIDDEN],
         weights[split + HIDDEN : -1],
         weights[-1:],
     )
 
 
-def initial_weights(seed: int) -> Floats:
-    return np.random.default_rng(seed).uniform(-0.1, 0.1, WEIGHT_COUNT)
+def pack(layers: Layers) -> Floats:
+    return np.concatenate([layer.ravel() for layer in layers])
+
+
+def initial_weights(inputs: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).uniform(-0.1, 0.1, (inputs + 2) * HIDDEN + 1)
 
 
 def _log_sigmoid(values: Floats) -> Floats:
@@ -50,7 +51,7 @@ def _log_sigmoid(values: Floats) -> Floats:
 
 
 def forward(weights: Floats, patches: Floats) -> tuple[Floats, Floats]:
-    """The hidden layer (n, HIDDEN) and the output (n,) for patches of shape (n, INPUTS)."""
+    """The hidden layer (n, HIDDEN) and the output (n,) for patches of shape (n, inputs)."""
     layers = unpack(weights.astype(patches.dtype, copy=False))
     hidden = patches @ layers.hidden_weights
     hidden += layers.hidden_biases

@@ -1,0 +1,113 @@
+"""Train NNCM's two shipped classifiers: `python -m cartcore.training.classifiers --help`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+import typer
+
+from cartcore.anatomy.bones import Anatomy
+from cartcore.anatomy.regions import SearchRegion, search_region
+from cartcore.anatomy.regions.smoothing import smooth_along
+from cartcore.locate.channels import ARTICULAR_BIT, FIBULA, PIXEL_MM
+from cartcore.methods.ngo.nncm.classifier import SHIPPED, train_anew
+from cartcore.methods.ngo.nncm.examples import Examples, draw_examples, labelled_shares
+from cartcore.methods.ngo.nncm.patches import StripPatches
+from cartcore.methods.ngo.published.greys import SquarePatches
+from cartcore.methods.ngo.published.nncm import PUBLISHED
+from cartcore.methods.strips import Strips, strips_along
+from cartcore.parameters import Region
+from cartcore.segmentation import Segmentation
+from cartcore.series import Grid
+from cartcore.tissues import BONES, CARTILAGES, only
+from cartcore.training import faults
+from cartcore.training.oai import ANATOMY_HELP
+from cartcore.training.slabs import SLAB_PIXELS, TRAINING_STREAM, Slab, simulate_slabs
+
+_FAT_SUPPRESSED = {"spgr": 0.2, "dess": 0.35, "pd-fs": 0.37, "t2-fs": 0.08}
+_SCANS_A_SLAB = 4
+_PATCHES_A_SCAN = 600
+_LOCATOR_ERRORS_MM = (0.15, 0.15, 0.3, 0.6)
+_CHEMICAL_SHIFT = 2.0 / (PIXEL_MM * SLAB_PIXELS)
+
+
+def _scanned(slab: Slab, rng: np.random.Generator) -> np.ndarray:
+    """The slab in one fat-suppressed protocol. Its slices go through as one image's channels."""
+    contrast = faults.draw_contrasts(rng, 1, _FAT_SUPPRESSED)[0] / 255
+    signals = [contrast @ torch.from_numpy(layers).flatten(1).float() for layers in slab.layers]
+    water, fat = torch.stack(signals, dim=1).view(2, 1, *slab.truth.shape)
+    dice = faults.Dice(1, SLAB_PIXELS, water.device)
+    unmoved = torch.nn.functional.affine_grid(torch.eye(2, 3)[None], list(water.shape), False)
+    image = faults.shade(faults.fat_and_water(water, fat, unmoved, dice, _CHEMICAL_SHIFT), dice)
+    return faults.acquire(image, dice, PIXEL_MM)[0].numpy()
+
+
+def _misplaced(region: SearchRegion, rng: np.random.Generator) -> SearchRegion:
+    """The true bones' region with a locator's errors, so that the image has to be read."""
+    local = smooth_along(region, rng.normal(0, 4, len(region)), 3.0)
+    error_mm = rng.choice(_LOCATOR_ERRORS_MM) * (rng.normal(size=8)[region.labels] + local)
+    moved_mm = error_mm[:, None] * region.directions
+    return replace(
+        region,
+        starts_mm=region.starts_mm + moved_mm,
+        places_mm=region.places_mm + moved_mm,
+        facing_bone_mm=region.facing_bone_mm - error_mm,
+    )
+
+
+def _lessons(
+    slab: Slab, rng: np.random.Generator
+) -> Iterator[tuple[Strips, np.ndarray, Segmentation]]:
+    """Scans of the slab, each with its strips and its truth. The first has the thesis's boxes."""
+    grid = Grid.sagittal(slab.truth.shape, (slab.slice_spacing_mm, PIXEL_MM, PIXEL_MM))
+    classes = slab.truth & np.uint8(ARTICULAR_BIT - 1)
+    fibula, articular = classes == FIBULA, slab.truth > ARTICULAR_BIT
+    labels = classes * ~fibula
+    anatomy = Anatomy(grid, only(labels, BONES), articular, fibula)
+    box, band = (search_region(anatomy, kind) for kind in (Region.BOX, Region.BAND))
+    if slab.is_sagittal_knee and len(band.plates) == len(CARTILAGES):
+        for region in [box] + [band] * (_SCANS_A_SLAB - 1):
+            voxels = _scanned(slab, rng)
+            truth = Segmentation(labels, grid, "truth")
+            yield strips_along(_misplaced(region, rng), voxels), voxels, truth
+
+
+def _shuffled(parts: list[Examples], rng: np.random.Generator) -> Examples:
+    joined = [np.concatenate(each) for each in zip(*(vars(p).values() for p in parts), strict=True)]
+    order = rng.permutation(len(joined[0]))
+    return Examples(*(each[order] for each in joined))
+
+
+def train_classifiers(
+    anatomy: Annotated[Path, typer.Option(help=ANATOMY_HELP)],
+    knees: int = 70,
+    iterations: int = 1000,
+    seed: int = 1,
+) -> None:
+    """Train the improved and the published classifier on simulated knees, in place."""
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    drawn: dict[Path, list[Examples]] = {SHIPPED: [], PUBLISHED: []}
+    for knee in range(knees):
+        for slab in simulate_slabs([seed, TRAINING_STREAM, knee], anatomy):
+            for strips, voxels, truth in _lessons(slab, rng):
+                region, draw = strips.region, (_PATCHES_A_SCAN, int(rng.integers(2**31)))
+                columns, shares = labelled_shares(region, truth)
+                patches = StripPatches(strips)
+                drawn[SHIPPED].append(draw_examples(region, patches, columns, shares, *draw))
+                if region.kind == Region.BOX:
+                    # The thesis's network knows cartilage, but not whose it is.
+                    shares = region.sample(only(truth.labels, CARTILAGES) > 0)[columns]
+                    squares = SquarePatches(strips, voxels)
+                    drawn[PUBLISHED].append(draw_examples(region, squares, columns, shares, *draw))
+    for path, parts in drawn.items():
+        classifier = train_anew(_shuffled(parts, rng), iterations, seed)
+        classifier.save(path)
+        typer.echo(f"{path}: mean squared error {classifier.losses[-1]:.4f}")
+
+
+if __name__ == "__main__":
+    typer.run(train_classifiers)

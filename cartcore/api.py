@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from cartcore.io.exports.folder import write_outputs
 from cartcore.io.labels.numbering import LabelMapping
 from cartcore.io.labels.references import load_reference
 from cartcore.io.scans import load_series as load
 from cartcore.io.sources.atomic import write_file
 from cartcore.methods.registry import DEFAULT_METHODS
-from cartcore.outputs import output_files, write_outputs
+from cartcore.outputs import output_files
 from cartcore.parameters import Region
 from cartcore.progress import Progress, silent
 from cartcore.segmentation import Segmentation

@@ -90,8 +90,8 @@ class Job:
     ) -> Study:
         """A study with this job's models and the reference. `earlier` work goes to `Study`."""
         owner = None if edits_folder is None else SHARED_OWNER
-        study = Study(series, model=self.model, owner=owner, edits_folder=edits_folder, **earlier)
-        study.use_shape_model(self.shape_model)
+        models: Any = {"model": self.model, "shape_model": self.shape_model}
+        study = Study(series, owner=owner, edits_folder=edits_folder, **models, **earlier)
         if reference is not None:
             study.set_reference(
                 load_reference(

@@ -6,24 +6,21 @@ import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from cartcore import __version__
 from cartcore.errors import InputError
 from cartcore.formats import Format, Subject
 from cartcore.io import exports
-from cartcore.io.sources.atomic import write_files
+from cartcore.io.exports.folder import RUN_FILE
 from cartcore.io.tables.writing import Table, csv_bytes
 from cartcore.measure.agreement import agreement_table
 from cartcore.measure.areas import area_columns, volume_columns
+from cartcore.segmentation import Segmentation
 from cartcore.study.edits import TRACING
-from cartcore.study.results import file_hash
 from cartcore.study.study import Study
 from cartcore.tables import Columns
 from cartcore.threads import thread_count
-
-RUN_FILE = "run.json"
 
 
 def output_files(
@@ -65,33 +62,14 @@ def csv_files(tables: Mapping[str, Table]) -> dict[str, bytes]:
     return {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
 
 
-def write_outputs(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Write `output_files`, and remove what an earlier run wrote that nobody has changed since."""
-    stale = [
-        name
-        for name, digest in written_earlier(folder).items()
-        if name not in files
-        and (path := (folder / name).resolve()).is_relative_to(folder.resolve())
-        and path.is_file()
-        and file_hash(path) == digest
-    ]
-    write_files(folder, files, remove=stale)
-
-
-def written_earlier(folder: Path) -> dict[str, str]:
-    """The SHA-256 of each file that the last run wrote here, by name."""
-    try:
-        return dict(json.loads((folder / RUN_FILE).read_bytes())["files"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return {}
-
-
 def run_record(study: Study) -> dict[str, Any]:
     """`run.json`: what was done to which voxels. It holds no path and no identity."""
     series = study.series
     seconds = study.seconds | {name: result.seconds for name, result in study.results.items()}
+    versions = {result.version for result in study.results.values()}
     return {
-        "version": __version__,
+        "version": versions.pop() if len(versions) == 1 else __version__,
+        "exported_by": __version__,
         "voxel_hash": series.voxel_hash,
         "series": {
             "number": series.number,
@@ -118,6 +96,11 @@ def run_record(study: Study) -> dict[str, Any]:
             for name, result in study.results.items()
         },
         "traced_slices": _numbers(study.edits.slice_indices(TRACING)),
+        "filled_slices": {
+            name: {t.word: _numbers(at.nonzero()[0].tolist()) for t, at in filled.items()}
+            for name, each in study.segmentations().items()
+            if (filled := each.filled_slices)
+        },
         "provenance": {name: each.provenance for name, each in study.segmentations().items()},
         "seconds": {step: round(spent, 3) for step, spent in seconds.items()},
         "flags": [asdict(flag) for flag in study.flags()],
@@ -144,13 +127,20 @@ def training_files(study: Study, target: str) -> dict[str, bytes]:
     """
     named = study.segmentations().get(target)
     labels = study.current(named.method if named else target)
-    if not labels.cartilages:
-        raise InputError("Nothing is traced yet. Draw some cartilage first.")
+    if not is_fit_to_train_on(labels):
+        raise InputError(
+            "No slice is traced for all the cartilage of the tracing. Draw what is missing, or "
+            "mark slices as complete in the editor."
+        )
     name = f"knee-{study.series.voxel_hash[:12]}"
     return {
         f"images/{name}.nii.gz": exports.image_nifti_bytes(study.series),
         f"labels/{name}.nii.gz": exports.nifti_bytes(labels, study.series),
     }
+
+
+def is_fit_to_train_on(labels: Segmentation) -> bool:
+    return bool(labels.cartilages and labels.slice_is_labelled_for(*labels.cartilages).any())
 
 
 def _numbers(indices: Collection[int]) -> list[int]:

@@ -1,6 +1,7 @@
 """A label map of the knee, numbered as in the table of tissues."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -47,9 +48,11 @@ class Segmentation:
     """Labels on a grid in the standard orientation.
 
     Cartilages missing from `cartilages` were not looked for, and slices that are false in
-    `labelled_slices` were not looked at: both are absent from measures, not zero. `corrects`
-    is the name of the automatic result that this one corrects. `fibula` comes from a mapping that
-    names it, and helps to tell the side.
+    `labelled_slices` were not looked at: both are absent from measures, not zero. A cartilage
+    that was looked for on fewer slices than that has them in `slices_by_cartilage`, and
+    `filled_slices` are those on which a tissue was interpolated. `corrects` is the name of the
+    automatic result that this one corrects. `fibula` comes from a mapping that names it, and helps
+    to tell the side.
     """
 
     labels: Labels
@@ -60,6 +63,8 @@ class Segmentation:
     labelled_slices: Mask | None = None
     corrects: str | None = None
     fibula: Mask | None = None
+    slices_by_cartilage: Mapping[Cartilage, Mask] = field(default_factory=dict)
+    filled_slices: Mapping[Label, Mask] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.labels.shape != self.grid.shape:
@@ -84,3 +89,12 @@ class Segmentation:
         if self.labelled_slices is None:
             return np.ones(self.grid.shape[0], dtype=bool)
         return self.labelled_slices
+
+    def slice_is_labelled_for(self, *cartilages: Cartilage) -> Mask:
+        """Whether each slice was looked at for all of these cartilages."""
+        fewer = [slices for part, slices in self.slices_by_cartilage.items() if part in cartilages]
+        return np.asarray(np.all([self.slice_is_labelled, *fewer], axis=0))
+
+    def filled_on(self, index: int) -> list[Label]:
+        """The tissues that were interpolated on a slice."""
+        return [tissue for tissue, slices in self.filled_slices.items() if slices[index]]

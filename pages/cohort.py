@@ -1,32 +1,35 @@
 """Review a run of `cartcore batch`, and correct its knees."""
 
+from functools import partial
+
 import streamlit as st
 
 from cartcore.methods.registry import title_of
 from cartcore.ui.parts import cohort, cohort_link
 from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
-from cartcore.ui.visitors import ROOT_VARIABLE, can_open_server_paths, server_path
+from cartcore.ui.visit import current_visit
+from cartcore.ui.visitors import HOW_TO_OWN, ROOT_VARIABLE, can_open_server_paths, server_path
 
 state.set_up_page(
     "Cohort", "Many knees at once, with those that need a look first.", about_open_knee=False
 )
-if not can_open_server_paths():
+owner, run = current_visit().owner, cohort.open_cohort()
+if not can_open_server_paths(owner):
     st.info(
-        "This server does not open its own folders. Run `cartcore app` on the computer that holds "
-        f"the cohort, or ask the operator to name a shared folder in `{ROOT_VARIABLE}`."
+        "This server does not open its own folders to visitors. On the computer that holds the "
+        f"cohort, {HOW_TO_OWN}, or ask the operator to name a shared folder in `{ROOT_VARIABLE}`."
     )
     st.stop()
 
 choices = st.container(horizontal=True, vertical_alignment="bottom")
 with choices:
-    typed = st.text_input(
+    st.text_input(
         "Folder of the run",
         placeholder="The folder given to cartcore batch as --out",
-        key="cohort_folder",
-        persist_state="session",
+        **state.showing("cohort_folder", run.typed, partial(setattr, run, "typed")),
     )
-if not typed.strip():
+if not run.typed.strip():
     st.write(
         "Segment a folder of knees, or those in a manifest, then type the results' folder above."
     )
@@ -34,7 +37,7 @@ if not typed.strip():
     st.stop()
 
 with refusals(stop=True):
-    run = cohort.open_cohort(server_path(typed))
+    run.open(server_path(run.typed, owner))
     with st.container():
         cohort_link.take_in_corrections(run.folder)
     run.refresh()
@@ -42,10 +45,11 @@ if run.table.empty:
     st.info("No knee of this run has finished yet.")
     st.stop()
 
-method = ""
+method = run.method
 views = {"Knees": cohort.show_review_list}
 if run.methods:
-    method = choices.selectbox("Method", run.methods, format_func=title_of, width=200)
+    shown = state.showing("cohort_method", run.method, partial(setattr, run, "method"))
+    choices.selectbox("Method", run.methods, format_func=title_of, width=200, **shown)
     views |= {
         "Distributions": cohort.show_distributions,
         "Agreement": cohort.show_agreement,

@@ -7,14 +7,13 @@ from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
 from cartcore.ui.viewer import show_viewer
 from cartcore.ui.widgets import choices
+from cartcore.ui.widgets.departures import show_departures
 from cartcore.ui.widgets.flags import flagged_slices, show_flags
 from cartcore.ui.widgets.references import upload_reference
 
 state.set_up_page("Compare", "Click a point in a chart to see its slice.")
 study = state.require_study()
 notices = st.container()
-with notices:
-    state.restore_saved_work(study)
 
 with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
     methods = choices.method_picker(study)
@@ -24,6 +23,7 @@ with st.container(horizontal=True, horizontal_alignment="distribute", vertical_a
             upload_reference(study)
 with notices:
     choices.show_refusals(study)
+    show_departures(study)
     progress_place = st.empty()
 choices.finish(study, methods, progress_place)
 names = comparison.result_names(study)

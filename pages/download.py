@@ -5,14 +5,17 @@ import streamlit as st
 from cartcore.ui.parts import downloads
 from cartcore.ui.shell import state
 from cartcore.ui.widgets import choices
+from cartcore.ui.widgets.departures import show_departures
 from cartcore.ui.widgets.flags import show_flags
 
 state.set_up_page("Download", "Only DICOM SEG holds the patient's identity.")
 study = state.require_study()
-state.restore_saved_work(study)
-if study.results or not study.tracing:
-    choices.finish(study, study.methods)
-    choices.show_refusals(study)
+downloads.follow_other_tabs(study)
+if not (study.methods or study.tracing):
+    choices.add_default_methods(study)
+choices.finish(study, study.methods)
+choices.show_refusals(study)
+show_departures(study)
 if not study.segmentations():
     st.info("There is no result yet. Pick a method on the Segment page, or trace on the Edit page.")
     st.stop()

@@ -24,12 +24,10 @@ with side:
     target = editing.target_picker(study)
 
 is_method = target != TRACING
+editing.keep_for_download(study, target)
 picture = editing.picture_to_edit(study, target)
-flags = [
-    flag
-    for flag in (study.flags() if is_method and not study.is_stale(target) else [])
-    if target in flag.methods or not flag.methods
-]
+has_result = target in study.results and not study.is_stale(target)
+flags = study.flags(target) if has_result else []
 with viewer_place:
     editor = editing.describe_editor(study, target) if picture else None
     show_viewer(study.series, [Panel(picture)], flagged=flagged_slices(flags), editor=editor)
@@ -40,6 +38,6 @@ with side:
         show_refusal(refusal)
     if not is_method or target in study.results:
         show_effect_of_edits(study, target)
-    if is_method and picture:
+    if has_result:
         show_flags(flags, expanded=False)
     editing.discard_button(study, target)

@@ -7,14 +7,12 @@ from cartcore.ui.parts.measures import show_areas_and_volumes
 from cartcore.ui.shell import state
 from cartcore.ui.viewer import Panel, show_viewer
 from cartcore.ui.widgets import choices
+from cartcore.ui.widgets.departures import show_departures
 from cartcore.ui.widgets.flags import flagged_slices, show_flags
 
 state.set_up_page("Segment", "Find the femoral, tibial and patellar cartilage.")
 study = state.require_study()
 notices = st.container()
-with notices:
-    state.restore_saved_work(study)
-
 methods = choices.method_picker(study)
 with notices:
     choices.show_refusals(study)
@@ -31,5 +29,6 @@ choices.request_controls(study, methods)
 choices.finish(study, methods)
 
 if study.results:
+    show_departures(study)
     show_flags(flags)
     show_areas_and_volumes(study)

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from cartcore.batch.folders import COHORT_FILE
 from cartcore.batch.knees import find_knees
-from cartcore.batch.table import write_table, write_tasks
+from cartcore.batch.strays import bring_corrections_home
+from cartcore.batch.table import table_path, write_table, write_tasks
 from cartcore.batch.task import Record, Task, is_done, make_tasks, process, write_record
 from cartcore.batch.workers import run_locally, run_on_cluster
 from cartcore.errors import InputError
@@ -94,6 +95,8 @@ def run_cohort(
     tasks = make_tasks(listing.knees, job, out)
     if out == Path(source).resolve() or any(map(_writes_into_its_scan, tasks)):
         raise InputError("The results would go among the scans' own files. Choose another --out.")
+    if Path(source).resolve() == table_path(out):
+        raise InputError("The cohort's table would replace the manifest. Choose another --out.")
     if not (out / COHORT_FILE).exists():
         write_file(out / COHORT_FILE, b"{}")
     lock = FileLock(out / ".run.lock")
@@ -107,18 +110,28 @@ def run_cohort(
         status = Status(len(tasks), len(tasks) - len(pending), listing.label_maps)
         report(status)
         started = tabled = time.monotonic()
-        outcomes = _outcomes(pending, jobs or thread_count(), scheduler, limit_minutes)
-        with closing(outcomes):
-            for task, record in outcomes:
-                write_record(task, record)
-                if record["reason"]:
-                    status.failures[task.knee.name] = record["reason"]
-                status.done, status.latest = status.done + 1, task.knee.name
-                status.seconds = time.monotonic() - started
-                report(status)
-                if time.monotonic() - tabled > _TABLE_EVERY_SECONDS:
-                    write_table(out, tasks)
-                    tabled = time.monotonic()
+
+        def work_on(some: list[Task]) -> None:
+            nonlocal tabled
+            outcomes = _outcomes(some, jobs or thread_count(), scheduler, limit_minutes)
+            with closing(outcomes):
+                for task, record in outcomes:
+                    write_record(task, record)
+                    if record["reason"]:
+                        status.failures[task.knee.name] = record["reason"]
+                    finished.add(task.knee.name)
+                    status.done, status.latest = len(finished), task.knee.name
+                    status.kept = min(status.kept, status.total - status.done)
+                    status.seconds = time.monotonic() - started
+                    report(status)
+                    if time.monotonic() - tabled > _TABLE_EVERY_SECONDS:
+                        write_table(out, tasks)
+                        tabled = time.monotonic()
+
+        finished: set[str] = set()
+        work_on(pending)
+        # Which scan a knee holds is known only now, so a knee that gains corrections runs twice.
+        work_on(bring_corrections_home(out, tasks))
     finally:
         write_table(out, tasks)
         lock.release()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cartcore.errors import InputError
+from cartcore.io.exports.folder import ASIDE_FOLDER, written_earlier
 from cartcore.io.scans import peek_dicom
 from cartcore.io.sources.files import PICTURE_SUFFIXES, TABLE_SUFFIXES, VOLUME_SUFFIXES
-from cartcore.outputs import written_earlier
 from cartcore.series import Side
 
 COHORT_FILE = "cohort.json"
@@ -34,14 +34,16 @@ def find_scans(root: Path) -> Iterator[Scan]:
     for parent, folders, names in os.walk(root, onerror=_refuse, followlinks=True):
         folder = Path(parent)
         above = {place.resolve() for place in (folder, *folder.parents)}
+        written = written_earlier(folder)
         folders[:] = [
             name
             for name in sorted(folders)
             if not name.startswith((".", "__MACOSX"))
+            and not (written and name == ASIDE_FOLDER)
             and (folder / name).resolve() not in above
             and not os.access(folder / name / COHORT_FILE, os.F_OK)
         ]
-        ours |= {folder / name for name in written_earlier(folder)}
+        ours |= {folder / name for name in written}
         files = [folder / name for name in sorted(names) if not name.startswith(".")]
         whole = [file for file in files if _ends(file, _WHOLE_SCAN_SUFFIXES)]
         yield from (Scan(file) for file in whole if file not in ours)

@@ -6,13 +6,14 @@ from typing import Any
 
 from filelock import FileLock
 
+from cartcore.batch.strays import bring_corrections_home, edits_files, holds_edits
 from cartcore.batch.table import read_tasks, write_table
 from cartcore.batch.task import Record, Task, has_new_edits, read_record, write_knee, write_record
 from cartcore.errors import InputError
+from cartcore.io.exports.folder import RUN_FILE
 from cartcore.io.labels import load_labels
 from cartcore.io.sources.refusals import refusing_damage
 from cartcore.locate.orientation import orient_by_anatomy
-from cartcore.outputs import RUN_FILE
 from cartcore.progress import Progress, portion, silent
 from cartcore.series import Series
 from cartcore.study import Result, Study
@@ -20,9 +21,16 @@ from cartcore.study import Result, Study
 
 def open_knee(folder: Path | str, knee: str, progress: Progress = silent) -> Study:
     """The knee with the cohort's results. Edits are saved in its folder, for all who open it."""
-    task, record = _find(read_tasks(Path(folder)), knee)
+    task = _find(read_tasks(Path(folder)), knee)
+    record = read_record(task.folder, task.fingerprint)
+    # A knee may have failed by its own clicks, which only the editor can take back.
+    is_mendable = record and record["reason"] and holds_edits(Path(folder), knee)
+    record = None if is_mendable else _record_of(task)
     series = task.job.load(task.knee.paths, task.knee.side, portion(progress, 0, 0.3))
-    study = _with_saved_results(task, record, series)
+    if record:
+        study = _with_saved_results(task, record, series)
+    else:
+        study = task.job.prepare(series, task.knee.reference, task.folder)
     study.locate(portion(progress, 0.3, 1))
     return study
 
@@ -33,7 +41,8 @@ def update_knee(folder: Path | str, knee: str, study: Study) -> bool:
     `study` only saves loading and locating again: the parameters stay those of the whole cohort.
     """
     tasks = read_tasks(Path(folder))
-    task, record = _find(tasks, knee)
+    task = _find(tasks, knee)
+    record = _record_of(task)
     if not has_new_edits(task, record):
         return False
     _rewrite(task, record, study)
@@ -46,8 +55,9 @@ def update_edited_knees(folder: Path | str, progress: Progress = silent) -> int:
 
     Returns how many knees were updated. Those that cannot be are refused together at the end.
     """
-    edited = {path.parent.name for path in Path(folder).glob("*/*.sqlite")}
-    tasks = read_tasks(Path(folder)) if edited else []
+    tasks = read_tasks(Path(folder)) if edits_files(Path(folder)) else []
+    bring_corrections_home(Path(folder), tasks)
+    edited = {path.parent.name for path in edits_files(Path(folder))}
     stale = [
         (task, record)
         for task in tasks
@@ -86,14 +96,18 @@ def _rewrite(task: Task, record: Record, opened: Study | None) -> None:
         write_record(task, write_knee(task, study))
 
 
-def _find(tasks: list[Task], name: str) -> tuple[Task, Record]:
+def _find(tasks: list[Task], name: str) -> Task:
     for task in tasks:
         if task.knee.name == name:
-            record = read_record(task.folder, task.fingerprint)
-            if record is None or record["reason"]:
-                raise InputError("This knee has no results. Run `cartcore batch` again.")
-            return task, record
+            return task
     raise InputError("The cohort has no such knee. Open the cohort again.")
+
+
+def _record_of(task: Task) -> Record:
+    record = read_record(task.folder, task.fingerprint)
+    if record is None or record["reason"]:
+        raise InputError("This knee has no results. Run `cartcore batch` again.")
+    return record
 
 
 def _with_saved_results(task: Task, record: Record, series: Series, **earlier: Any) -> Study:

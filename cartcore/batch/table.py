@@ -9,7 +9,7 @@ from filelock import FileLock
 from cartcore.batch.folders import COHORT_FILE
 from cartcore.batch.knees import Knee
 from cartcore.batch.task import Record, Task, read_record
-from cartcore.batch.thumbnails import THUMBNAIL_FILE, sheet_html
+from cartcore.batch.thumbnails import sheet_html, thumbnail_name
 from cartcore.errors import InputError
 from cartcore.io.sources.atomic import write_file, write_files
 from cartcore.io.tables.writing import csv_bytes
@@ -44,8 +44,9 @@ def table_path(folder: Path) -> Path:
     return folder / "cohort.csv"
 
 
-def thumbnail_path(folder: Path, knee: str) -> Path:
-    return folder / Path(knee).name / THUMBNAIL_FILE
+def thumbnail_path(folder: Path, table: DataFrame, knee: str, method: str) -> Path:
+    methods = table["method"][table["knee"] == knee].tolist()
+    return folder / Path(knee).name / Path(thumbnail_name(method, methods)).name
 
 
 def read_cohort(folder: Path | str) -> DataFrame:

@@ -15,18 +15,19 @@ from threadpoolctl import threadpool_limits
 
 from cartcore import __version__
 from cartcore.batch.knees import Knee
-from cartcore.batch.thumbnails import THUMBNAIL_FILE, thumbnail_png
+from cartcore.batch.thumbnails import thumbnail_files
 from cartcore.errors import InputError
 from cartcore.formats import Format
+from cartcore.io.exports.folder import write_outputs
 from cartcore.io.sources.atomic import write_file
+from cartcore.io.sources.files import file_hash
 from cartcore.job import SHARED_OWNER, Job
 from cartcore.locate.model import model_hash
 from cartcore.measure.agreement import Comparison
 from cartcore.measure.areas import volume_mm3
-from cartcore.outputs import output_files, write_outputs
+from cartcore.outputs import output_files
 from cartcore.segmentation import Cartilage
 from cartcore.study import Study
-from cartcore.study.results import file_hash
 from cartcore.study.store import Store, store_path
 
 KNEE_FILE = "knee.json"
@@ -122,13 +123,14 @@ def _ending_after(minutes: float) -> Iterator[None]:
 
 
 def write_knee(task: Task, study: Study) -> Record:
-    files = output_files(study, task.job.formats, {THUMBNAIL_FILE: thumbnail_png(study)})
+    refused = (f"{name}: {why}" for name in study.methods if (why := study.refusal(name)))
+    files = output_files(study, task.job.formats, thumbnail_files(study))
     against = {each.result.name: each for each in study.comparisons()}
     record: Record = {
         "reason": "",
         "side": study.side,
         "flags": [flag.message for flag in study.flags()],
-        "notes": [*study.series.notes, *[SIMULATED_NOTE] * study.series.simulated],
+        "notes": [*study.series.notes, *refused, *[SIMULATED_NOTE] * study.series.simulated],
         "rows": [
             _row(study, method, cartilage, against, Format.MORPHOMETRY in task.job.formats)
             for method in study.results
@@ -140,12 +142,10 @@ def write_knee(task: Task, study: Study) -> Record:
         "edits": edits_digest(study.edits.store),
         "edits_file": store_path(study.series, SHARED_OWNER).name,
     }
-    for leftover in task.folder.glob(".*.part"):
-        leftover.unlink(missing_ok=True)
     # A record of other inputs goes first, so that a kill never leaves it vouching for new files.
     if read_record(task.folder, task.fingerprint) is None:
         (task.folder / KNEE_FILE).unlink(missing_ok=True)
-    write_outputs(task.folder, files)
+    write_outputs(task.folder, files, [task.knee.reference], work_is_saved=True)
     return record
 
 

@@ -1,6 +1,6 @@
 """A few outlined slices of each knee, and the sheet that shows them all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,9 +37,19 @@ p { margin: .2rem 0; color: #a33d00 }
 """
 
 
-def thumbnail_png(study: Study) -> bytes:
-    """Three slices, through each compartment and the middle, with the first method's outlines."""
-    shown = study.current(next(iter(study.results)))
+def thumbnail_name(method: str, methods: Sequence[str]) -> str:
+    """The first of a knee's `methods` has the picture that the sheet shows."""
+    return THUMBNAIL_FILE if method == methods[0] else f"thumbnail-{method}.png"
+
+
+def thumbnail_files(study: Study) -> dict[str, bytes]:
+    methods = list(study.results)
+    return {thumbnail_name(method, methods): _thumbnail_png(study, method) for method in methods}
+
+
+def _thumbnail_png(study: Study, method: str) -> bytes:
+    """Three slices, through each compartment and the middle, with the method's outlines."""
+    shown = study.current(method)
     cartilage = only(shown.labels, CARTILAGES)
     pixels = np.cumsum([np.count_nonzero(plane) + 1e-6 for plane in cartilage])
     window = _square_around(cartilage.max(axis=0) > 0, shown.grid.spacing_mm[1:])

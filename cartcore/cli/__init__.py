@@ -5,7 +5,7 @@ import sys
 import typer
 
 from cartcore import __version__
-from cartcore.cli import cohorts, label_maps, scans, setting_up
+from cartcore.cli import cohorts, dashboard, label_maps, scans, setting_up
 from cartcore.cli.terminal import note
 from cartcore.errors import InputError
 
@@ -18,7 +18,7 @@ application = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    setting_up.app,
+    dashboard.app,
     scans.info,
     scans.segment,
     scans.report,

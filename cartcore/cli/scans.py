@@ -69,7 +69,7 @@ def segment(
     """Find the cartilage in one knee; write masks, areas and volumes."""
     _collect_garbage_rarely()
     job = given.make_job(context.params)
-    _write(run_job(job, scan, reference, side), out, job.formats)
+    _write(run_job(job, scan, reference, side), out, job.formats, [scan, reference])
 
 
 def report(
@@ -82,7 +82,9 @@ def report(
     side: given.SideText = None,
 ) -> None:
     """Write one offline HTML report. `segment --report` has more options."""
+    from cartcore.io.exports.folder import require_replaceable
 
+    require_replaceable(out, [scan, reference])
     if scan.suffix == Path(Format.STUDY.file).suffix:
         study = _open(scan, side)
         study.run_all([name for name in given.listed(methods) if name not in study.results])
@@ -110,7 +112,7 @@ def export(
     """Write the masks and tables of a saved study."""
     study = _open(study_file, side)
     if training is None:
-        _write(study, out, given.formats_of(context.params))
+        _write(study, out, given.formats_of(context.params), [study_file])
         return
     from cartcore.outputs import training_files
 
@@ -135,6 +137,9 @@ def _open(study_file: Path, side: str | None) -> "Study":
     study = cartcore.open_study(study_file)
     study.side_override = side or study.side_override
     study.restore()
+    for method in study.methods:
+        if refusal := study.refusal(method):
+            note(f"{method} is left out, with its edits. {refusal}")
     return study
 
 
@@ -157,17 +162,24 @@ def announcing_compilation() -> Iterator[None]:
         yield
 
 
-def _write(study: "Study", out: Path, formats: tuple[Format, ...]) -> None:
-    from cartcore.outputs import morphometry_notes, output_files, write_outputs
+def _write(
+    study: "Study", out: Path, formats: tuple[Format, ...], inputs: list[Path | None]
+) -> None:
+    from cartcore.io.exports.folder import write_outputs
+    from cartcore.outputs import morphometry_notes, output_files
 
     files = output_files(study, formats)
-    write_outputs(out, files)
+    spared = write_outputs(out, files, inputs)
     _summarise(study)
     if Format.MORPHOMETRY in formats:
         for text in morphometry_notes(study):
             say(text)
     if Format.DICOM_SEG in formats:
         say(IDENTITY_WARNING)
+    if spared.left:
+        say(f"Left from an earlier run, and not this one's: {', '.join(spared.left)}")
+    for name, new_name in spared.moved.items():
+        say(f"Moved the earlier {name} to {new_name}")
     say(f"Wrote {len(files)} files in {out}")
 
 

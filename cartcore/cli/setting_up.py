@@ -1,7 +1,5 @@
-"""Commands that start the dashboard, describe the methods and fit models."""
+"""Commands that describe the methods and fit models."""
 
-import runpy
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -10,20 +8,6 @@ from typer import Argument, Option
 
 from cartcore.cli.terminal import figure, progress_bar, say, say_table
 from cartcore.errors import InputError
-from cartcore.resources import APP_FILE
-
-
-def app(
-    port: Annotated[
-        int | None, Option(min=1, max=65535, metavar="N", help="[default: 8501, or the next free]")
-    ] = None,
-    browser: Annotated[bool, Option(help="Open the dashboard in a browser.")] = True,
-) -> None:
-    """Start the dashboard, for this machine only."""
-    sys.argv = ["streamlit", "run", str(APP_FILE), "--server.address=127.0.0.1"]
-    sys.argv += [f"--server.port={port}"] if port else []
-    sys.argv += [] if browser else ["--server.headless=true"]
-    runpy.run_module("streamlit", run_name="__main__")
 
 
 def methods(
@@ -59,6 +43,9 @@ def train(
     ] = False,
 ) -> None:
     """Fine-tune the U-Net, or fit a shape model, on your own labels."""
+    from cartcore.io.exports.folder import require_replaceable
+
+    require_replaceable(out)
     if out.is_dir():
         raise InputError(f"'{out}' is a folder. Give --out the name of a file.")
     if shapes:

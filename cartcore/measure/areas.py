@@ -21,30 +21,38 @@ def pixel_counts(segmentation: Segmentation, cartilage: Cartilage) -> NDArray[np
 
 def volume_mm3(segmentation: Segmentation, cartilage: Cartilage) -> float:
     """The sum of the labelled slices' areas times the distance between slice positions."""
-    pixels = pixel_counts(segmentation, cartilage)[segmentation.slice_is_labelled].sum()
+    labelled = segmentation.slice_is_labelled_for(cartilage)
+    pixels = pixel_counts(segmentation, cartilage)[labelled].sum()
     return float(pixels * segmentation.grid.voxel_volume_mm3)
 
 
 def area_columns(segmentations: Iterable[Segmentation]) -> Columns:
-    """One row for each labelled slice and each cartilage looked for. Slices count from 1."""
+    """One row for each slice and each cartilage looked for on it. Slices count from 1.
+
+    If any area was interpolated, a last column, `filled`, says which.
+    """
     rows = []
     for segmentation in segmentations:
         positions_mm = segmentation.grid.slice_positions_mm.round(4) + 0.0  # no negative zero
         pixel_mm2 = segmentation.grid.pixel_area_mm2
         counts = {part: pixel_counts(segmentation, part) for part in segmentation.cartilages}
+        labelled = {part: segmentation.slice_is_labelled_for(part) for part in counts}
         rows += [
             (
                 segmentation.name,
-                int(index) + 1,
+                index + 1,
                 float(positions_mm[index]),
                 cartilage.value,
                 int(pixels[index]),
                 round(float(pixels[index] * pixel_mm2), 4),
+                cartilage.tissue in segmentation.filled_on(index),
             )
-            for index in np.flatnonzero(segmentation.slice_is_labelled)
+            for index in range(segmentation.grid.shape[0])
             for cartilage, pixels in counts.items()
+            if labelled[cartilage][index]
         ]
-    return as_columns(AREA_COLUMNS, rows)
+    columns = as_columns((*AREA_COLUMNS, "filled"), rows)
+    return columns if any(columns["filled"]) else {name: columns[name] for name in AREA_COLUMNS}
 
 
 def volume_columns(segmentations: Iterable[Segmentation]) -> Columns:

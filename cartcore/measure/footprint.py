@@ -47,9 +47,10 @@ class Footprint:
         )
         labels = segmentation.labels.flat[held]
         voxels = {part: held[labels == part.label] for part in segmentation.cartilages}
-        area_mm2 = np.where(segmentation.slice_is_labelled, grid.pixel_area_mm2, np.nan)
         areas: dict[str, Values] = {
-            part: area_mm2 * count_by_slice(at, grid) for part, at in voxels.items()
+            part: np.where(segmentation.slice_is_labelled_for(part), grid.pixel_area_mm2, np.nan)
+            * count_by_slice(at, grid)
+            for part, at in voxels.items()
         }
         origin = segmentation.name, segmentation.method, segmentation.provenance
         return cls(*origin, grid, _with_total(areas), voxels)

@@ -102,7 +102,8 @@ def visits_in_order(table: pd.DataFrame) -> list[str]:
 class VisitChanges:
     """`knees` has `subject`, `visit` and `change_percent`; `means` are by visit.
 
-    `ambiguous` counts scans left out because another has the same subject, side and visit.
+    `ambiguous` counts scans left out because another has the same subject, side and visit, or
+    because they name no side and their subject has both.
     """
 
     knees: pd.DataFrame
@@ -118,6 +119,8 @@ def change_by_visit(
     scans = _identities(table).join(values)
     scans = scans[scans["visit"] != ""]
     ambiguous = scans.duplicated(["subject", "side", "visit"], keep=False)
+    has_sides = scans["subject"].isin(scans["subject"][scans["side"] != ""])
+    ambiguous |= has_sides & (scans["side"] == "")
     scans = scans[~ambiguous].dropna(subset="value")
     first = scans[(scans["visit"] == baseline) & (scans["value"] > 0)]
     later = scans[scans["visit"] != baseline].join(
@@ -134,9 +137,15 @@ def change_by_visit(
 
 
 def _identities(table: pd.DataFrame) -> pd.DataFrame:
-    """Subject, visit and side by knee. A knee with no subject is a subject of its own."""
+    """Subject, visit and side by knee. A knee with no subject is a subject of its own.
+
+    A scan without a side takes that of its subject's other scans, if they name only one.
+    """
     knees = table.drop_duplicates("knee").set_index("knee")[["subject", "visit", "side"]]
     knees["subject"] = knees["subject"].mask(knees["subject"] == "", knees.index)
+    stated = knees["side"].mask(knees["side"] == "").groupby(knees["subject"])
+    only_side = stated.transform("first").where(stated.transform("nunique") == 1, "")
+    knees["side"] = knees["side"].mask(knees["side"] == "", only_side)
     return knees.assign(visit=_numbered_if_dates(knees))
 
 

@@ -12,6 +12,7 @@ from cartcore.errors import InputError
 from cartcore.io.exports.overlays import data_url, overlay_image
 from cartcore.measure.footprint import PARTS, Footprint, widest_part
 from cartcore.methods.registry import METHODS, title_of
+from cartcore.parameters import ParameterSpec
 from cartcore.quality.flags import slice_ranges
 from cartcore.report import style
 from cartcore.report.agreement_rows import UNDEFINED
@@ -134,7 +135,8 @@ def _parameters(study: Study) -> Rows:
         values = {} if METHODS[method].is_network else {"Search region": str(result.region)}
         for name, value in result.parameters.items():
             text = ("yes" if value else "no") if isinstance(value, bool) else str(value)
-            values[specs[name].label] = f"{text} {specs[name].unit}".strip()
+            spec = specs.get(name, ParameterSpec(name, ""))  # Another version may have had others.
+            values[spec.label] = f"{text} {spec.unit}".strip()
         listed = "; ".join(f"{label}: {text}" for label, text in values.items())
         rows.append({"Method": title_of(method), "Parameters": listed or "None"})
     return rows

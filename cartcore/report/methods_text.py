@@ -39,7 +39,8 @@ def methods_text(study: Study, *, agreement: bool, morphometry: bool) -> Methods
         return f" [{sources.setdefault(source, len(sources) + 1)}]" if source else ""
 
     image = "A simulated sagittal knee MRI" if study.series.simulated else "A sagittal knee MRI"
-    sentences = [f"{image} was analysed with CartCore {__version__}."]
+    versions = sorted({result.version for result in study.results.values()} or {__version__})
+    sentences = [f"{image} was analysed with CartCore {' and '.join(versions)}."]
     if study.results:
         tuned = ", and fine-tuned on the user's own images" if study.model else ""
         locator = f"a U-Net trained on simulated images{cite(_SOURCES['billot'])}{tuned}"
@@ -48,11 +49,16 @@ def methods_text(study: Study, *, agreement: bool, morphometry: bool) -> Methods
         used = f"{', by '.join(others)} and by {last}" if others else last
         sentences.append(f"The bones were located by {locator}. Cartilage was segmented by {used}.")
     for target in (*study.results, TRACING):
-        if count := len(study.edits.slice_indices(target)):
+        if slices := study.edits.slices(target).values():
             done = (
                 "Cartilage was traced" if target == TRACING else f"{title_of(target)} was corrected"
             )
-            sentences.append(f"{done} by hand on {count} of {study.series.grid.shape[0]} slices.")
+            drawn = sum(bool(marks.drawn) for marks in slices)
+            filled = sum(bool(marks.filled) for marks in slices)
+            sentences.append(
+                f"{done} by hand on {drawn} of {study.series.grid.shape[0]} slices"
+                + (f", and filled in by interpolation on {filled}." if filled else ".")
+            )
     sentences.append("Volume is the sum of the slices' areas times the distance between slices.")
     if morphometry:
         sentences.append(

@@ -6,6 +6,7 @@ import json
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,32 +25,40 @@ from cartcore.methods.registry import find_method
 from cartcore.parameters import Region
 from cartcore.segmentation import Cartilage, Labels, Provenance, Segmentation
 from cartcore.series import Grid, Series, Side
-from cartcore.study.edits import TRACING
+from cartcore.study.edits import TRACING, Edits
+from cartcore.study.marks import Marks
+from cartcore.study.measures import REFERENCE
+from cartcore.study.models import NETWORK_FILE, SHAPES_FILE, kept_model
 from cartcore.study.results import Result
 from cartcore.study.store import Key, Store, store_path
-from cartcore.study.study import REFERENCE, Study
+from cartcore.study.study import Study
 from cartcore.tables import as_frame
 from cartcore.threads import thread_count
-from cartcore.tissues import BONES, CARTILAGES, SOFT_TISSUES, Label, only
+from cartcore.tissues import BONES, CARTILAGES, Label, only
 
 SUFFIX = ".cartcore"
 FORMAT = 2
 MAX_JSON_BYTES = 50_000_000
+MAX_MODEL_BYTES = 100_000_000
 
+_MODELS = (NETWORK_FILE, SHAPES_FILE)
 _ANATOMY = ("anatomy/bones", "anatomy/articular", "anatomy/fibula", "anatomy/network")
+_FORMAT_1 = {"settled": CARTILAGES, "filled": ()}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ArithmeticError)
 _WRONG_CONTENT = (LookupError, TypeError, ValueError, AttributeError)
 
 
 def study_bytes(study: Study) -> bytes:
-    """The image, bones, results, edits and reference. Nothing from a header that is free text."""
+    """The image, bones, results, edits and reference. Nothing from a header that is free text.
+
+    The user's own models go with it, so that it gives the same results on another machine.
+    """
     series, edits = study.series, study.edits
     arrays = {"voxels": _compact(series.voxels)}
     arrays |= {f"results/{name}": study.automatic(name).labels for name in study.results}
-    edited = {
-        target: edits.slices(target, arrays.get(f"results/{target}")) for target in edits.targets()
-    }
-    arrays |= {f"edits/{name}": np.stack(list(planes.values())) for name, planes in edited.items()}
+    edited = {target: edits.slices(target) for target in edits.targets()}
+    for target, slices in edited.items():
+        arrays[f"edits/{target}"] = np.stack([marks.over(None) for marks in slices.values()])
     if located := study.located:
         arrays |= {
             "anatomy/bones": located.anatomy.bones,
@@ -70,19 +79,31 @@ def study_bytes(study: Study) -> bytes:
             "side": series.side,
             "slice_thickness_mm": series.slice_thickness_mm,
             "simulated": series.simulated,
+            "notes": series.notes,
         },
         "side_override": study.side_override,
         "located": bool(located),
         "model_hash": study.model_hash,
         "results": {name: result.record() for name, result in study.results.items()},
-        "edits": {target: list(planes) for target, planes in edited.items()},
-        "settings": {name: edits.read(Key("settings", name)) for name in edits.targets("settings")},
+        "edits": {target: list(slices) for target, slices in edited.items()},
+        "edited_tissues": {
+            target: {
+                index: {"settled": sorted(marks.settled), "filled": sorted(marks.filled)}
+                for index, marks in slices.items()
+            }
+            for target, slices in edited.items()
+        },
+        "settings": {name: study.request(name).record() for name in edits.methods()},
         "clicks": _by_method_and_slice(study, "clicks"),
         "start_contours": _by_method_and_slice(study, "contours"),
         "reference": reference
         and {
             "cartilages": reference.cartilages,
             "slices": np.flatnonzero(reference.slice_is_labelled).tolist(),
+            "slices_by_cartilage": {
+                part: np.flatnonzero(at).tolist()
+                for part, at in reference.slices_by_cartilage.items()
+            },
         },
         "reference_areas": None
         if study.reference_areas is None
@@ -94,6 +115,9 @@ def study_bytes(study: Study) -> bytes:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, np.ascontiguousarray(array), version=(1, 0))
+        for name, path in zip(_MODELS, (study.model, study.shape_model), strict=True):
+            if path and path.is_file():
+                archive.write(path, f"models/{name}")
     return buffer.getvalue()
 
 
@@ -111,7 +135,8 @@ def open_study(source: Path | str | bytes, owner: str | None = None) -> Study:
     source : path or bytes
     owner : str, optional
         Further edits are then saved under this file's own name space, so that neither they nor the
-        owner's other work on the same series is overwritten by opening it.
+        owner's other work on the same series is overwritten by opening it. Where all work on
+        a method or on the tracing has been discarded since, the file's own comes back.
 
     Returns
     -------
@@ -147,8 +172,13 @@ def open_study(source: Path | str | bytes, owner: str | None = None) -> Study:
 def _save_edits_from_now_on(study: Study, owner: str) -> None:
     store = Store(store_path(study.series, owner))
     with store.writing() as changes:
-        if Key("opened") not in store.records:
-            changes |= study.edits.store.records | {Key("opened"): b"true"}
+        continued = Edits(store, study.series.grid.shape[1:]).worked_on()
+        changes |= {key: None for key in store.records if key.target not in ("", *continued)}
+        changes |= {
+            key: value
+            for key, value in study.edits.store.records.items()
+            if key.target not in continued and (key.target or key not in store.records)
+        }
     study.edits.store = store
 
 
@@ -176,6 +206,7 @@ def _read_study(archive: zipfile.ZipFile) -> Study:
         side=header["side"] and Side(header["side"]),
         slice_thickness_mm=header["slice_thickness_mm"] and float(header["slice_thickness_mm"]),
         simulated=bool(header["simulated"]),
+        notes=tuple(map(str, header.get("notes", ()))),
     )
     if not np.isfinite(series.voxels).all():
         raise ValueError("voxels are not finite")
@@ -187,14 +218,33 @@ def _read_study(archive: zipfile.ZipFile) -> Study:
         name: Result.from_record(name, maps[f"results/{name}"], grid, record, content)
         for name, record in content["results"].items()
     }
-    study = Study(series, located=located, model_hash=content["model_hash"], results=results)
+    model, shape_model = (_read_model(archive, name) for name in _MODELS)
+    study = Study(
+        series,
+        model=model,
+        shape_model=shape_model,
+        located=located,
+        model_hash=content["model_hash"],
+        results=results,
+    )
     _read_edits(archive, content, study)
     _read_reference(archive, content, study)
+    for name, result in study.results.items():
+        if result.shape_model_hash and not shape_model:  # Format 1 left the model out.
+            study.keep_as_stored(name)
     return study
 
 
+def _read_model(archive: zipfile.ZipFile, name: str) -> Path | None:
+    if f"models/{name}" not in archive.namelist():
+        return None
+    if archive.getinfo(f"models/{name}").file_size > MAX_MODEL_BYTES:
+        raise ValueError(f"{name} is too large")
+    return kept_model(archive.read(f"models/{name}"), name)
+
+
 def _read_edits(archive: zipfile.ZipFile, content: dict[str, Any], study: Study) -> None:
-    slices, *slice_shape = study.series.grid.shape
+    slices, rows, columns = study.series.grid.shape
 
     def index(value: Any) -> int:
         return range(slices).index(int(value))
@@ -202,29 +252,32 @@ def _read_edits(archive: zipfile.ZipFile, content: dict[str, Any], study: Study)
     for target, listed in content["edits"].items():
         name = target if target == TRACING else find_method(target).name
         indices = sorted({index(value) for value in listed})
-        planes = _read_labels(archive, f"edits/{name}", (len(indices), *slice_shape))
-        strokes = {
-            i: (plane, np.ones_like(plane, bool)) for i, plane in zip(indices, planes, strict=True)
-        }
-        study.edits.write_slices(
-            name, strokes, tissues=SOFT_TISSUES if content["format"] > 1 else CARTILAGES
-        )
-    for name, record in content["settings"].items():
-        request = {"parameters": dict(record["parameters"]), "region": Region(record["region"])}
-        study.edits.write(Key("settings", find_method(name).name), request)
+        planes = _read_labels(archive, f"edits/{name}", (len(indices), rows, columns))
+        marked = {}
+        for i, plane in zip(indices, planes, strict=True):
+            tissues = (
+                content["edited_tissues"][name][str(i)] if content["format"] > 1 else _FORMAT_1
+            )
+            settled, filled = (frozenset(map(Label, tissues[key])) for key in ("settled", "filled"))
+            marked[i] = Marks((rows, columns), plane, settled, filled)
+        study.edits.replace_slices(name, marked)
     for name, by_slice in content["clicks"].items():
         for value, plates in by_slice.items():
             study.edits.set_clicks(find_method(name).name, index(value), plates)
     for name, by_slice in content["start_contours"].items():
         for value, contours in by_slice.items():
             study.edits.set_start_contours(find_method(name).name, index(value), contours)
+    for name, record in content["settings"].items():
+        request = {"parameters": dict(record["parameters"]), "region": Region(record["region"])}
+        study.edits.write(Key("settings", find_method(name).name), request)
     study.side_override = content["side_override"]
 
 
 def _read_reference(archive: zipfile.ZipFile, content: dict[str, Any], study: Study) -> None:
     grid = study.series.grid
     if record := content["reference"]:
-        labelled = np.isin(np.arange(grid.shape[0]), record["slices"])
+        among = partial(np.isin, np.arange(grid.shape[0]))
+        labelled, fewer = among(record["slices"]), record.get("slices_by_cartilage", {})
         study.set_reference(
             Segmentation(
                 _read_labels(archive, REFERENCE, grid.shape),
@@ -233,6 +286,7 @@ def _read_reference(archive: zipfile.ZipFile, content: dict[str, Any], study: St
                 Provenance.IMPORTED,
                 tuple(map(Cartilage, record["cartilages"])),
                 None if labelled.all() else labelled,
+                slices_by_cartilage={Cartilage(part): among(at) for part, at in fewer.items()},
             )
         )
     elif content["reference_areas"]:

@@ -1,6 +1,6 @@
 """How edited slices combine with an automatic result, or stand alone as a tracing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,27 +10,52 @@ from cartcore.methods.registry import find_method
 from cartcore.segmentation import Cartilage, Labels, Mask, Provenance, Segmentation
 from cartcore.series import Grid
 from cartcore.study.edits import TRACING
+from cartcore.study.marks import Marks
 from cartcore.study.results import over_bones
-from cartcore.tissues import SOFT_TISSUES, Label, only
+from cartcore.tissues import SOFT_TISSUES, Label
 
 
 def apply_edits(
-    planes: Mapping[int, Labels], under: Segmentation | None, grid: Grid, bones: Labels | None
+    slices: Mapping[int, Marks], under: Segmentation | None, grid: Grid, bones: Labels | None
 ) -> Segmentation:
-    """Edited slices replace those of `under` whole, so a rerun cannot change a reviewed slice."""
+    """Corrected slices replace those of `under` whole, so a rerun cannot change a reviewed one."""
+
+    def where(indices: Iterable[int]) -> Mask:
+        return np.isin(np.arange(grid.shape[0]), list(indices))
+
     labels = under.labels.copy() if under else np.zeros(grid.shape, np.uint8)
-    for index, plane in planes.items():
+    for index, marks in slices.items():
+        plane = marks.over(labels[index])
         labels[index] = plane if bones is None else over_bones(plane, bones[index])
+    filled = {
+        tissue: at
+        for tissue in SOFT_TISSUES
+        if (at := where(i for i, marks in slices.items() if tissue in marks.filled)).any()
+    }
     if under:
-        name = f"{under.name}-{Provenance.CORRECTED}"
         return replace(
-            under, labels=labels, name=name, provenance=Provenance.CORRECTED, corrects=under.name
+            under,
+            labels=labels,
+            name=f"{under.name}-{Provenance.CORRECTED}",
+            provenance=Provenance.CORRECTED,
+            corrects=under.name,
+            filled_slices=filled,
         )
-    traced = tuple(
-        part for part in Cartilage if any(part.label in plane for plane in planes.values())
+    traced = {
+        part: where(index for index, marks in slices.items() if part.tissue in marks.tissues)
+        for part in Cartilage
+        if any(part.tissue in marks.held for marks in slices.values())
+    }
+    return Segmentation(
+        labels,
+        grid,
+        TRACING,
+        Provenance.TRACED,
+        tuple(traced),
+        where(slices),
+        slices_by_cartilage={part: at for part, at in traced.items() if at.sum() < len(slices)},
+        filled_slices=filled,
     )
-    labelled = np.isin(np.arange(grid.shape[0]), list(planes))
-    return Segmentation(labels, grid, TRACING, Provenance.TRACED, traced, labelled)
 
 
 def drawable(target: str) -> tuple[Label, ...]:
@@ -38,21 +63,19 @@ def drawable(target: str) -> tuple[Label, ...]:
     return SOFT_TISSUES if target == TRACING else find_method(target).tissues
 
 
-def checked_stroke(
-    current: Segmentation, index: int, labels: Labels, changed: Mask | None
-) -> tuple[Labels, Mask]:
-    """The tissues that were drawn on a slice of `current`, and the pixels to write."""
-    slices, rows, columns = current.grid.shape
+def check_stroke(grid: Grid, target: str, index: int, labels: Labels, changed: Mask) -> None:
+    """Refuse a stroke that is not on a slice of `grid`, or of a tissue that `target` lacks."""
+    check_slice(grid, index, labels)
+    allowed = drawable(target)
+    if not np.isin(labels[changed], [0, *allowed]).all():
+        held = ", ".join(tissue.title.lower() for tissue in allowed)
+        raise InputError(f"This result holds only {held}. Draw no other tissue.")
+
+
+def check_slice(grid: Grid, index: int, labels: Labels) -> None:
+    slices, rows, columns = grid.shape
     if not 0 <= index < slices or labels.shape != (rows, columns):
         raise InputError(
             f"The edit, of shape {labels.shape} on slice {index + 1}, is not in this series. "
             f"It has {slices} slices of {rows} × {columns}."
         )
-    drawn = only(labels.astype(np.uint8), SOFT_TISSUES)
-    if changed is None:
-        changed = drawn != only(current.labels[index], SOFT_TISSUES)
-    allowed = drawable(current.method)
-    if not np.isin(drawn[changed], [0, *allowed]).all():
-        held = ", ".join(tissue.title.lower() for tissue in allowed)
-        raise InputError(f"This result holds only {held}. Draw no other tissue.")
-    return drawn, changed

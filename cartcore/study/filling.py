@@ -1,6 +1,6 @@
 """Shape-based interpolation of the slices between two traced ones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -9,34 +9,73 @@ from scipy import ndimage
 
 from cartcore.errors import InputError
 from cartcore.segmentation import Labels, Mask, Segmentation
-from cartcore.tissues import CARTILAGES, SOFT_TISSUES
+from cartcore.study.marks import Marks
+from cartcore.tissues import CARTILAGES, SOFT_TISSUES, Label, is_among, only
 
 Field = NDArray[np.float64]
 
+NO_GAP = "Filling in needs two drawn slices that hold the same tissue, one on each side of the gap."
+
+_CARTILAGE_LAST = sorted(SOFT_TISSUES, key=lambda tissue: tissue in CARTILAGES)
+"""So that a meniscus never takes from what is measured."""
 _SMOOTHING_MM = 5.0
 _FARTHEST_MOVE_MM = 5.0
 
 
 def fill_gaps(
-    current: Segmentation, drawn: Sequence[int], first: int | None, last: int | None
-) -> dict[int, Labels]:
-    """The slices between drawn ones, by index. `first` and `last` limit the range."""
+    current: Segmentation, slices: Mapping[int, Marks], first: int | None, last: int | None
+) -> dict[int, tuple[Labels, list[Label]]]:
+    """The slices between drawn ones by index, each with the tissues that were filled in on it.
+
+    Each tissue goes by the slices on which it was drawn. `first` and `last` limit the range.
+    """
     low, high = first or 0, len(current.labels) if last is None else last
-    anchors = sorted({i for i in (*drawn, first, last) if i is not None and low <= i <= high})
+    ends = {index for index in (first, last) if index is not None}
+    anchors = sorted(index for index in {*slices, *ends} if low <= index <= high)
     if len(anchors) < 2 or not current.slice_is_labelled[anchors].all():
-        raise InputError("Filling in needs two drawn slices. Draw one on each side of the gap.")
-    pixel_mm = current.grid.spacing_mm[1:]
-    return {
-        index: plane
-        for start, end in pairwise(anchors)
-        if end - start > 1
-        for index, plane in enumerate(
-            interpolate_slices(
-                current.labels[start], current.labels[end], end - start - 1, pixel_mm
-            ),
-            start + 1,
-        )
-    }
+        raise InputError(NO_GAP)
+    filled: dict[int, tuple[Labels, list[Label]]] = {}
+    for tissue, start, end in gaps(current, slices, ends):
+        if low <= start and end <= high:
+            one, other = (only(current.labels[index], (tissue,)) for index in (start, end))
+            planes = interpolate_slices(one, other, end - start - 1, current.grid.spacing_mm[1:])
+            for index, plane in enumerate(planes, start + 1):
+                earlier, tissues = filled.get(index, (plane, []))
+                filled[index] = np.where(plane, plane, earlier), [*tissues, tissue]
+    return dict(sorted(filled.items()))
+
+
+def gaps(
+    current: Segmentation, slices: Mapping[int, Marks], ends: Collection[int] = ()
+) -> Iterator[tuple[Label, int, int]]:
+    """Each tissue with two slices that hold it, and between which it is drawn on none.
+
+    The `ends` count as drawn. Between two traced slices that hold nothing, there is nothing.
+    """
+    drawn = {index: marks.drawn for index, marks in slices.items()}
+    for tissue in _CARTILAGE_LAST:
+        anchors = {index for index in drawn if tissue in drawn[index]}
+        anchors |= {index for index in ends if tissue not in current.filled_on(index)}
+        for start, end in pairwise(sorted(anchors)):
+            pair = current.labels[[start, end]]
+            is_blank = not (current.corrects or is_among(pair, SOFT_TISSUES).any())
+            if end - start > 1 and (is_blank or (pair == tissue.value).any(axis=(1, 2)).all()):
+                yield tissue, start, end
+
+
+def gap_at(current: Segmentation, slices: Mapping[int, Marks], index: int) -> tuple[int, int]:
+    """The two ends of the shortest open gap at a slice. With none open, of all the filled ones."""
+    around = [gap for gap in gaps(current, slices) if gap[1] <= index <= gap[2]]
+    if not around:
+        raise InputError(NO_GAP)
+    still_open = [
+        (end - start, start, end)
+        for tissue, start, end in around
+        if not all(tissue in current.filled_on(between) for between in range(start + 1, end))
+    ]
+    if still_open:
+        return min(still_open)[1:]
+    return min(gap[1] for gap in around), max(gap[2] for gap in around)
 
 
 def interpolate_slices(
@@ -49,8 +88,7 @@ def interpolate_slices(
     level that gives the interpolated area.
     """
     filled = np.zeros((count, *first.shape), np.uint8)
-    # Cartilage goes last, so that a meniscus never takes from what is measured.
-    for tissue in sorted(SOFT_TISSUES, key=lambda tissue: tissue in CARTILAGES):
+    for tissue in _CARTILAGE_LAST:
         masks = first == tissue, last == tissue
         if not (masks[0].any() and masks[1].any()):
             continue

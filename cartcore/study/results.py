@@ -4,12 +4,12 @@ import hashlib
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cartcore import __version__
+from cartcore.io.sources.files import file_hash
 from cartcore.methods.interface import Method, Scene
 from cartcore.methods.registry import find_method
 from cartcore.parameters import Parameters, Region
@@ -20,14 +20,6 @@ from cartcore.series import Grid
 
 GivenParameters = Parameters | Mapping[str, Any] | None
 """A method's parameters: its dataclass, some of the values by name, or None for the defaults."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """How a method is asked to run."""
-
-    parameters: Parameters
-    region: Region
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,16 +86,11 @@ def compute_result(
         asdict(parameters),
         scene.region,
         time.perf_counter() - started,
-        digest_inputs(scene, parameters),
+        digest_inputs(scene, asdict(parameters)),
         file_hash(scene.shape_model) if scene.shape_model else None,
         __version__,
         model_hash,
     )
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def over_bones(cartilage: Labels, bones: Labels) -> Labels:
@@ -112,15 +99,14 @@ def over_bones(cartilage: Labels, bones: Labels) -> Labels:
     return labels
 
 
-def digest_inputs(scene: Scene, parameters: Parameters) -> str:
+def digest_inputs(scene: Scene, parameters: Mapping[str, Any]) -> str:
+    """Stored results hold this digest, so a change in its recipe makes them all stale."""
     clicks = {i: [points.tolist() for points in plates] for i, plates in scene.clicks.items()}
     contours = {
         i: [(part.value, points.tolist()) for part, points in drawn]
         for i, drawn in scene.start_contours.items()
     }
-    digest = hashlib.sha256(
-        repr((asdict(parameters), str(scene.region), clicks, contours)).encode()
-    )
+    digest = hashlib.sha256(repr((dict(parameters), str(scene.region), clicks, contours)).encode())
     if scene.reference:
         digest.update(np.ascontiguousarray(scene.reference.labels).data)
         digest.update(scene.reference.slice_is_labelled.tobytes())

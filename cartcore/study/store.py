@@ -19,12 +19,17 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS records (
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT, target TEXT, slice_index INTEGER, value BLOB,
     UNIQUE (kind, target, slice_index))"""
+_REPLACE = "REPLACE INTO records (kind, target, slice_index, value) VALUES (?, ?, ?, ?)"
 
 
 class Key(NamedTuple):
     kind: str
     target: str = ""
     slice_index: int = -1
+
+
+class StorageError(InputError):
+    """Saved work cannot be reached. The same call may succeed later."""
 
 
 def data_folder() -> Path:
@@ -48,7 +53,7 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(path, timeout=60)) as database:
             yield database
     except (OSError, sqlite3.Error) as error:
-        raise InputError(
+        raise StorageError(
             f"Edits cannot be saved or read: {error}. Check that '{path.parent}' may be written "
             f"to and has room. If '{path.name}' in it is damaged, move that file away."
         ) from error
@@ -87,21 +92,22 @@ class Store:
             with _connected(self.path) as database:
                 database.execute("BEGIN IMMEDIATE")
                 database.execute(_SCHEMA)
+                if not database.execute("SELECT * FROM records LIMIT 1").fetchall():
+                    # The file was taken away from under work that is still open.
+                    self._last_row = 0
+                    database.executemany(_REPLACE, [(*key, v) for key, v in self.records.items()])
                 self._pull(database)
                 yield changes
                 database.executemany(
-                    "REPLACE INTO records (kind, target, slice_index, value) VALUES (?, ?, ?, ?)",
+                    _REPLACE,
                     [(*key, new) for key, new in changes.items() if new != self.records.get(key)],
                 )
                 database.commit()
                 self._pull(database)
 
     def by_slice(self, kind: str, target: str) -> dict[int, bytes]:
-        return {
-            key.slice_index: value
-            for key, value in sorted(self.records.items())
-            if key[:2] == (kind, target)
-        }
+        found = ((key, value) for key, value in self.records.items() if key[:2] == (kind, target))
+        return {key.slice_index: value for key, value in sorted(found)}
 
     def _pull(self, database: sqlite3.Connection) -> None:
         rows = database.execute("SELECT * FROM records WHERE revision > ?", [self._last_row])

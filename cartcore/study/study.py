@@ -2,35 +2,32 @@
 
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cartcore.anatomy.bones import Anatomy
 from cartcore.errors import InputError
 from cartcore.locate.locator import Located, locate
-from cartcore.locate.model import model_hash
+from cartcore.locate.model import load_model, model_hash
 from cartcore.locate.orientation import orient_by_anatomy
-from cartcore.measure.agreement import Comparison, compare
-from cartcore.measure.areas import area_columns, volume_columns
-from cartcore.measure.footprint import Footprint, as_footprint
 from cartcore.memo import Memo
 from cartcore.methods.interface import Scene
 from cartcore.methods.registry import find_method
 from cartcore.parameters import Region
 from cartcore.progress import Progress, portion, shares, silent
-from cartcore.quality.flags import Flag, quality_flags
 from cartcore.segmentation import Labels, Mask, Segmentation
 from cartcore.series import Series, Side
-from cartcore.study.corrections import apply_edits, checked_stroke
-from cartcore.study.edits import TRACING, Edits
+from cartcore.study.corrections import apply_edits, check_slice, check_stroke
+from cartcore.study.edits import SLICE_RECORDS, TRACING, Edits
 from cartcore.study.filling import fill_gaps
+from cartcore.study.measures import REFERENCE, Measures
+from cartcore.study.requests import Request, Requests
 from cartcore.study.results import (
     GivenParameters,
-    Request,
     Result,
     as_parameters,
     compute_result,
@@ -39,15 +36,14 @@ from cartcore.study.results import (
     over_bones,
 )
 from cartcore.study.store import Key, Store, store_path
-from cartcore.tables import DataFrame, as_frame
+from cartcore.tables import DataFrame
+from cartcore.tissues import SOFT_TISSUES, only
 
-if TYPE_CHECKING:
-    from cartcore.measure.morphometry import Morphometry
-
-REFERENCE = "reference"
+_MODELS = Key("models")
+_TAUGHT = "uses_reference"
 
 
-class Study:
+class Study(Measures):
     """One knee: what was asked for, and its results, edits and reference.
 
     The study alone changes its state, and decides which results are stale. Segmentations are never
@@ -58,7 +54,8 @@ class Study:
     series : Series
         The scan. One that does not say which way is up is turned upright by its anatomy.
     model, shape_model : path, optional
-        Files from `cartcore train`, in place of the shipped weights and shape model.
+        Files from `cartcore train`, in place of the shipped weights and shape model. By default,
+        those with which the owner's saved edits were made.
     owner : str, optional
         With an owner, edits are saved as they are made, and found again by a study of the same
         series and owner.
@@ -96,16 +93,19 @@ class Study:
         self.reference_labels: Segmentation | None = None
         self.reference_areas: DataFrame | None = None
         store = Store(None if owner is None else store_path(self.series, owner, edits_folder))
-        self.edits = Edits(store, self.series.grid.shape[1:])
+        self.edits = Edits(store, self.series.grid.shape[1:], self._made_with)
+        self._saves_models = edits_folder is None
+        saved = self.edits.read(_MODELS) or (None, None)
+        self._model, self._shape_model = (
+            Path(given) if given else Path(kept) if kept and Path(kept).is_file() else None
+            for given, kept in zip((model, shape_model), saved, strict=True)
+        )
         self._running = threading.RLock()
-        self.use_model(model)
-        self.use_shape_model(shape_model)
+        self.forget_results()
         self._located, self._model_hash = located, model_hash
         self._results = dict(results or {})
         self._chosen = tuple(self._results)
-        self._requests: dict[str, Request] = {}
-        earlier = filter(None, map(self._as_run_before, self.methods))
-        self._region = next((Region(each["region"]) for each in earlier), Region.BAND)
+        self._requests = Requests(self.edits, self._results)
 
     @property
     def model(self) -> Path | None:
@@ -124,15 +124,15 @@ class Study:
         return self._located
 
     @property
-    def region(self) -> Region:
-        """Where a method searches unless it was asked to search elsewhere."""
-        return self._region
+    def region(self) -> Region | None:
+        """Where the methods search. None if they were not all asked to search the same."""
+        regions = {self.request(name).region for name in self.methods} or {self._requests.region}
+        return regions.pop() if len(regions) == 1 else None
 
     @property
     def methods(self) -> tuple[str, ...]:
         """The methods that were chosen or run, and any that hold the user's work."""
-        edited = (target for target in self.edits.worked_on() if target != TRACING)
-        return tuple(dict.fromkeys((*self._chosen, *edited)))
+        return tuple(dict.fromkeys((*self._chosen, *self.edits.methods())))
 
     @property
     def results(self) -> Mapping[str, Result]:
@@ -140,26 +140,33 @@ class Study:
         wanted = self.methods
         return MappingProxyType({name: r for name, r in self._results.items() if name in wanted})
 
+    def forget_results(self) -> None:
+        """Have everything run anew, as for results of another version. Choices and edits stay."""
+        with self._running:
+            self._located, self._model_hash, self._results, self._memo = None, None, {}, Memo()
+            self._refusals: dict[str, tuple[str, str]] = {}
+
     def use_model(self, model: Path | str | None) -> None:
-        """Change to fine-tuned weights, or back. Results are forgotten; choices and edits stay."""
+        """Change to fine-tuned weights, or back, and forget the results of the others."""
+        if model:
+            load_model(Path(model))  # A wrong file is refused while all is still as it was.
         with self._running:
             self._model = Path(model) if model else None
-            self._located, self._model_hash, self._results, self._memo = None, None, {}, Memo()
-            self._refusals: dict[tuple[str, str], str] = {}
+            self.forget_results()
+        self._save_models()
 
     def use_shape_model(self, shape_model: Path | str | None) -> None:
         """Change to a fitted shape model, or back. The results that took one become stale."""
         self._shape_model = Path(shape_model) if shape_model else None
+        self._save_models()
 
     def choose_methods(self, methods: Iterable[str]) -> None:
         """Say which methods are wanted. The others' results are kept in case they come back."""
-        self._chosen = tuple(find_method(name).name for name in methods)
+        self._chosen = tuple(dict.fromkeys(find_method(name).name for name in methods))
 
     def choose_region(self, region: Region | str) -> None:
         """Have every method search the "band" or the "box"."""
-        self._region = Region(region)
-        for name in {*self.methods, *self._results, *self._requests}:
-            self._requests[name] = replace(self.request(name), region=self._region)
+        self._requests.search(Region(region))
 
     def choose_parameters(self, method: str, parameters: GivenParameters) -> None:
         """Set a method's parameters, without running it. Those not given take their defaults."""
@@ -168,33 +175,37 @@ class Study:
 
     def request(self, method: str) -> Request:
         """How the method is to run: as last asked, else as it ran before, else by default."""
-        if method in self._requests:
-            return self._requests[method]
-        kind = find_method(method).parameters
-        before = self._as_run_before(method) or {"parameters": {}, "region": self._region}
-        values = {key: value for key, value in before["parameters"].items() if key in kind.specs()}
-        return Request(kind.from_values(values), Region(before["region"]))
+        return self._requests[method]
 
     def is_stale(self, method: str) -> bool:
         """Whether `update` would run the method. One that was refused waits for a change."""
-        inputs, result = self._inputs(method), self._results.get(method)
-        return (not result or result.inputs != inputs) and (method, inputs) not in self._refusals
+        return not (self._is_current(method) or self.refusal(method))
 
     def refusal(self, method: str) -> str | None:
         """Why `update` could not run the method as it is now asked for."""
-        return self._refusals.get((method, self._inputs(method)))
+        inputs, reason = self._refusals.get(method, (None, None))
+        return reason if reason and inputs == self._inputs(method) else None
 
     def update(self, methods: Sequence[str] | None = None, progress: Progress = silent) -> None:
-        """Run the stale ones of these methods, or of all. A refusal stops only its own method."""
+        """Run the stale ones of these methods, or of all. It adds none to `methods`.
+
+        A refusal stops only its own method, which then has no result.
+        """
         stale = list(filter(self.is_stale, self.methods if methods is None else methods))
         for name, share in shares(stale, progress):
             try:
                 self._compute(name, share)
             except InputError as refusal:
-                for stopped in [name] if self._located else stale:
-                    self._refusals[stopped, self._inputs(stopped)] = str(refusal)
+                stopped = [name] if self._located else stale
+                self._refusals |= {each: (self._inputs(each), str(refusal)) for each in stopped}
+                self._withdraw(stopped)
                 if not self._located:
                     return
+
+    def keep_as_stored(self, method: str) -> None:
+        """Take a result as up to date, though something that made it is no longer to be had."""
+        result = self._results[method]
+        self._results[method] = replace(result, inputs=self._inputs(method, result.parameters))
 
     def run(
         self,
@@ -237,20 +248,17 @@ class Study:
         progress: Progress = silent,
     ) -> None:
         """`run` for several methods, with parameters by method."""
-        self._requests |= {
-            name: Request(
-                as_parameters(find_method(name), (parameters or {}).get(name)), Region(region)
-            )
-            for name in methods
+        asked = {
+            name: as_parameters(find_method(name), (parameters or {}).get(name)) for name in methods
         }
         for name, share in shares(methods, progress):
+            self._requests[name] = Request(asked[name], Region(region))
             self._compute(name, share)
+            self.choose_methods([*self._chosen, name])
 
     def restore(self, progress: Progress = silent) -> None:
-        """Run the methods that have saved edits but no result, as they ran when edited."""
-        unrun = [name for name in self.edits.worked_on() if name not in (TRACING, *self._results)]
-        for name, share in shares(unrun, progress):
-            self._compute(name, share)
+        """`update` the methods that hold saved edits, so that those show."""
+        self.update(self.edits.methods(), progress)
 
     def locate(self, progress: Progress = silent) -> Located:
         """Find the bones, once."""
@@ -273,7 +281,7 @@ class Study:
             request or self.request(method),
             self.locate(),
         )
-        uses_reference = getattr(request.parameters, "uses_reference", False)
+        uses_reference = getattr(request.parameters, _TAUGHT, False)
         return Scene(
             self.series,
             located.anatomy,
@@ -324,19 +332,14 @@ class Study:
     def current(self, target: str) -> Segmentation:
         """A method's corrected result if it has edits, else its automatic one; or the tracing."""
         under = None if target == TRACING else self.automatic(target)
-        records = [self.edits.store.by_slice(kind, target) for kind in ("slice", "tissues")]
+        records = [self.edits.store.by_slice(kind, target) for kind in SLICE_RECORDS]
         if under and not records[0]:
             return under
         bones = self.located.anatomy.bones if self.located else None
         return self._memo.value(
             ("edited", target),
             (under, records, bones is None),
-            lambda: apply_edits(
-                self.edits.slices(target, under.labels if under else None),
-                under,
-                self.series.grid,
-                bones,
-            ),
+            lambda: apply_edits(self.edits.slices(target), under, self.series.grid, bones),
         )
 
     def segmentations(self) -> dict[str, Segmentation]:
@@ -363,16 +366,20 @@ class Study:
         return self.reference_labels or self.tracing
 
     def set_reference(self, reference: Segmentation | DataFrame | None) -> None:
-        """A label map on the series' grid, a table of areas, or None to remove either."""
+        """A label map on the series' grid, a table of areas, or None to remove either.
+
+        A result that was trained on the reference before this one is dropped.
+        """
         if not isinstance(reference, Segmentation):
             self.reference_labels, self.reference_areas = None, reference
-            return
-        if not reference.grid.matches(self.series.grid):
+        elif reference.grid.matches(self.series.grid):
+            labels = replace(reference, name=REFERENCE, corrects=None)
+            self.reference_labels, self.reference_areas = labels, None
+        else:
             raise InputError("The reference is on another grid. Load it onto this series first.")
-        self.reference_labels, self.reference_areas = (
-            replace(reference, name=REFERENCE, corrects=None),
-            None,
-        )
+        if self._located:
+            taught = [name for name, r in self._results.items() if r.parameters.get(_TAUGHT)]
+            self._withdraw([name for name in taught if not self._is_current(name)])
 
     @property
     def side_override(self) -> Side | None:
@@ -388,125 +395,121 @@ class Study:
         """The user's choice, else the header's. None leaves it to the anatomy."""
         return self.side_override or self.series.side
 
-    def edit_slice(
-        self, target: str, index: int, labels: Labels, changed: Mask | None = None
-    ) -> None:
+    def edit_slice(self, target: str, index: int, labels: Labels) -> None:
         """Save one slice of a method's correction, or of the tracing. Bones are ignored.
 
-        Only the `changed` pixels are written: by default, those that differ from `current`.
+        The slice speaks for every tissue. Only the pixels that differ from `current` are written.
         """
-        self.edit_slices(target, {index: (labels, changed)})
+        check_slice(self.series.grid, index, labels)
+        before, drawn = (
+            only(plane.astype("u1"), SOFT_TISSUES)
+            for plane in (self.current(target).labels[index], labels)
+        )
+        self.draw(target, index, drawn, drawn != before, before, settles=True)
 
-    def edit_slices(self, target: str, planes: Mapping[int, tuple[Labels, Mask | None]]) -> None:
-        """`edit_slice` for several slices, which are saved together or not at all."""
-        current = self.current(target)
-        strokes = {index: checked_stroke(current, index, *drawn) for index, drawn in planes.items()}
-        automatic = None if target == TRACING else self.automatic(target).labels
-        self.edits.write_slices(target, strokes, automatic)
-        self._save_request(target)
+    def draw(
+        self,
+        target: str,
+        index: int,
+        labels: Labels,
+        changed: Mask,
+        seen: Labels,
+        *,
+        settles: bool = False,
+        name: str | None = None,
+    ) -> None:
+        """Save the `changed` pixels of a stroke, which was drawn on the slice `seen`.
+
+        It needs no result, so nothing that a method does can delay or refuse it. In the tracing,
+        the slice speaks only for the tissues that it holds, until a stroke `settles` it.
+        """
+        check_stroke(self.series.grid, target, index, labels, changed)
+        is_current = target in self._results and not self.is_stale(target)
+        self.edits.draw(
+            target,
+            index,
+            labels,
+            changed,
+            under=None if target == TRACING else seen,
+            automatic=self.automatic(target).labels[index] if is_current else None,
+            settles=settles,
+            name=name,
+        )
 
     def revert(self, target: str, indices: Sequence[int] | None = None) -> None:
         """Drop the edits of these slices, or of all. Traced slices become unlabelled again."""
-        self.edits.drop_slices(target, indices)
+        self.refresh()
+        self.edits.revert(target, self.edits.slice_indices(target) if indices is None else indices)
 
     def fill_between(
-        self, target: str, first: int | None = None, last: int | None = None
+        self,
+        target: str,
+        first: int | None = None,
+        last: int | None = None,
+        *,
+        name: str | None = None,
     ) -> list[int]:
-        """Interpolate the unedited slices between edited ones, and return their indices.
+        """Interpolate each tissue between the slices on which it is drawn; return those filled.
 
-        `first` and `last` limit the range, and count as edited.
+        `first` and `last` limit the range, and count as drawn. Where one end lacks a tissue, a
+        correction keeps the method's outline of it, and a tracing leaves it untraced.
         """
-
-        filled = fill_gaps(self.current(target), self.edits.slice_indices(target), first, last)
-        self.edit_slices(target, {index: (plane, None) for index, plane in filled.items()})
+        filled = fill_gaps(self.current(target), self.edits.slices(target), first, last)
+        self.edits.fill(target, filled, name)
         return list(filled)
 
     def refresh(self) -> bool:
         """Take in edits made in other tabs or processes, and say whether there were any."""
-        before = self.edits.store.revision
-        self.edits.store.refresh()
-        return self.edits.store.revision != before
+        with self._running:
+            before = self.edits.store.revision
+            self.edits.store.refresh()
+            return self.edits.store.revision != before
 
-    def areas(self) -> DataFrame:
-        """`areas.csv`: method, slice, position_mm, cartilage, pixels, area_mm2."""
-        return as_frame(area_columns(self.segmentations().values()))
-
-    def volumes(self) -> DataFrame:
-        """`volumes.csv`: method, cartilage, volume_mm3."""
-        return as_frame(volume_columns(self.segmentations().values()))
-
-    def morphometry(self, name: str) -> "Morphometry":
-        """Thickness and areas by region, of the segmentation with this name."""
-        from cartcore.measure.morphometry import measure_morphometry
-
-        segmentation, side = self.segmentation(name), self.side
-        fibula = self.located.anatomy.fibula if self.located else None
-        measured = self._memo.value(
-            ("morphometry", name),
-            (segmentation, fibula is None),
-            lambda: measure_morphometry(segmentation, fibula=fibula),
-        )
-        return self._memo.value(("sided", name), (measured, side), lambda: measured.with_side(side))
-
-    def footprint(self, name: str) -> Footprint:
-        """Of the segmentation with this name, or of the reference even if that is a table."""
-        table = self.reference_areas if name == REFERENCE else None
-        source = self.segmentation(name) if table is None else table
-        # The source is kept so that its id stays its own: tables cannot be compared with `!=`.
-        return self._memo.value(
-            ("footprint", name),
-            id(source),
-            lambda: (as_footprint(source, self.series.grid), source),
-        )[0]
-
-    def against_reference(self) -> tuple[list[Footprint], Footprint | None]:
-        """Every segmentation but the reference, and the reference if there is one."""
-        labels = self.reference if self.reference_areas is None else None
-        found = [
-            self.footprint(n) for n, each in self.segmentations().items() if each is not labels
-        ]
-        has_reference = labels or self.reference_areas is not None
-        return found, self.footprint(REFERENCE) if has_reference else None
-
-    def comparisons(self) -> list[Comparison]:
-        """Each result, automatic and corrected, against the reference if there is one."""
-        results, reference = self.against_reference()
-        return [compare(each, reference) for each in results if reference]
-
-    def flags(self) -> list[Flag]:
-        """Reasons to look again at the current results."""
-        current = [self.footprint(self.current(name).name) for name in self.results]
-        find = partial(quality_flags, self.series, self.anatomy, current) if current else list
-        return self._memo.value("flags", current, find)
+    @contextmanager
+    def up_to_date(self) -> Iterator[None]:
+        """With every tab's edits and no stale result, and held so for as long as the block."""
+        with self._running:
+            self.refresh()
+            self.update()
+            yield
 
     def _compute(self, method: str, progress: Progress) -> None:
         with self._running:
             share = 0.0 if self._located else 0.6
             self.locate(portion(progress, 0, share))
-            request, known = self.request(method), self._results.get(method)
-            scene, parameters = self.scene(method, request), request.parameters
-            if known is None or known.inputs != digest_inputs(scene, parameters):
-                rest = portion(progress, share, 1)
+            if not self._is_current(method):
+                request, rest = self.request(method), portion(progress, share, 1)
+                scene = self.scene(method, request)
                 result = compute_result(
-                    find_method(method), scene, parameters, self._model_hash, rest
+                    find_method(method), scene, request.parameters, self._model_hash, rest
                 )
                 self._results = self._results | {method: result}
-                self._save_request(method)
-            self._requests.setdefault(method, request)
-            self._chosen = tuple(dict.fromkeys((*self._chosen, method)))
 
-    def _inputs(self, method: str) -> str:
-        request = self.request(method)
-        return (
-            digest_inputs(self.scene(method, request), request.parameters) if self._located else ""
+    def _is_current(self, method: str) -> bool:
+        """By the parameters as the result has them, since another version's may be others."""
+        result = self._results.get(method)
+        return bool(
+            result
+            and Request.from_record(method, result.record()) == self.request(method)
+            and result.inputs == self._inputs(method, result.parameters)
         )
 
-    def _as_run_before(self, method: str) -> dict[str, Any] | None:
-        result = self._results.get(method)
-        return result.record() if result else self.edits.read(Key("settings", method))
+    def _inputs(self, method: str, parameters: Mapping[str, Any] | None = None) -> str:
+        values = asdict(self.request(method).parameters) if parameters is None else parameters
+        return digest_inputs(self.scene(method), values) if self._located else ""
 
-    def _save_request(self, method: str) -> None:
-        """Beside a method's edits, so that the result under them can be made again."""
-        if (result := self._results.get(method)) and method in self.edits.worked_on():
-            request = {"parameters": result.parameters, "region": result.region}
-            self.edits.write(Key("settings", method), request)
+    def _withdraw(self, methods: Collection[str]) -> None:
+        self._results = {name: r for name, r in self._results.items() if name not in methods}
+
+    def _made_with(self, method: str) -> dict[Key, Any]:
+        return {Key("settings", method): self.request(method).record()} | self._own_models()
+
+    def _own_models(self) -> dict[Key, Any]:
+        """Nothing for edits in a folder of their own: a cohort names its models itself."""
+        paths = [path and str(path.resolve()) for path in (self._model, self._shape_model)]
+        return {_MODELS: paths if any(paths) else None} if self._saves_models else {}
+
+    def _save_models(self) -> None:
+        if self.edits.methods():
+            for key, value in self._own_models().items():
+                self.edits.write(key, value)

@@ -95,7 +95,7 @@ def _traced(truth: Segmentation) -> np.ndarray:
     """Which slices were traced. Empty ones count only beyond a tracing that has no gaps."""
     holds_labels = truth.labels.any(axis=(1, 2))
     has_gaps = np.any(np.diff(np.flatnonzero(holds_labels)) > 1)
-    return truth.slice_is_labelled & (holds_labels if has_gaps else True)
+    return truth.slice_is_labelled_for(*truth.cartilages) & (holds_labels if has_gaps else True)
 
 
 def _score(examples: list[Example], model: Path | None) -> dict[str, float]:

@@ -1,53 +1,54 @@
-"""Who is at the browser: the computer's own user, or one of a server's visitors."""
+"""Who is at the browser: the user who started the dashboard, or one of its visitors."""
 
 import os
 import re
 import secrets
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import streamlit as st
 
 from cartcore.errors import InputError
+from cartcore.study.owner import TOKEN_PARAMETER, owner_token
 
 LOCAL_OWNER = "local"
+TOKEN_COOKIE = "cartcore_token"
 OWNER_COOKIE = "cartcore_owner"
 ROOT_VARIABLE = "CARTCORE_ROOT"
-
-_LOOPBACK = {"localhost", "127.0.0.1", "::1"}
-
-
-def is_local() -> bool:
-    """Whether only this computer can reach the server, and this browser came with no proxy."""
-    names = {
-        st.get_option("server.address"),
-        *(st.get_option("server.allowedHosts") or ["*"]),
-        urlsplit(st.context.url or "").hostname or "localhost",
-    }
-    proxied = "X-Forwarded-For" in st.context.headers or "Forwarded" in st.context.headers
-    return names <= _LOOPBACK and not proxied
+HOW_TO_OWN = "open the link that `cartcore app` printed"
 
 
 def find_owner() -> str:
-    """The key to this visitor's saved edits. The browser keeps it in a cookie."""
-    if is_local():
+    """The key to this browser's saved edits, from the printed link or a cookie, or a new one."""
+    shown = st.query_params.pop(TOKEN_PARAMETER, None), st.context.cookies.get(TOKEN_COOKIE)
+    if any(is_key(each) and secrets.compare_digest(str(each), owner_token()) for each in shown):
         return LOCAL_OWNER
-    kept = str(st.context.cookies.get(OWNER_COOKIE))
-    return kept if re.fullmatch("[0-9a-f]{64}", kept) else secrets.token_hex(32)
+    kept = st.context.cookies.get(OWNER_COOKIE)
+    return str(kept) if is_key(kept) else secrets.token_hex(32)
 
 
-def can_open_server_paths() -> bool:
-    return is_local() or bool(os.environ.get(ROOT_VARIABLE))
+def is_key(text: object) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{64}", str(text)))
 
 
-def server_path(typed: str) -> Path:
-    """The file or folder on the server that a visitor typed, if they may open it."""
+def cookie_of(owner: str) -> dict[str, str]:
+    """What the browser keeps, so as to be the same owner when it comes again."""
+    if owner == LOCAL_OWNER:
+        return {"name": TOKEN_COOKIE, "value": owner_token()}
+    return {"name": OWNER_COOKIE, "value": owner}
+
+
+def can_open_server_paths(owner: str) -> bool:
+    return owner == LOCAL_OWNER or bool(os.environ.get(ROOT_VARIABLE))
+
+
+def server_path(typed: str, owner: str) -> Path:
+    """The file or folder on the server that was typed, if this owner may open it."""
     typed = typed.strip().strip("\"'")
-    if not can_open_server_paths():
+    if not can_open_server_paths(owner):
         raise InputError("This server does not open its own folders. Upload the files instead.")
     if not typed or "\0" in typed:
         raise InputError("Type the path of a file or a folder.")
-    if is_local():
+    if owner == LOCAL_OWNER:
         return Path(os.path.expanduser(typed)).resolve()  # noqa: PTH111  Path's raises for ~nobody
     root = Path(os.environ[ROOT_VARIABLE]).resolve()
     path = (root / typed).resolve()

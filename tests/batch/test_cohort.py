@@ -66,7 +66,11 @@ def test_failures_are_recorded_and_the_rest_go_on(manifest, worked_on, knee, tmp
     ]
     true_mm3 = knee.truth.mask(Cartilage.FEMORAL).sum() * 2.8 * 0.45**2
     assert good.volume_mm3 == good.reference_volume_mm3 == pytest.approx(true_mm3)
-    assert thumbnail_path(tmp_path / "out", good.knee).read_bytes().startswith(b"\x89PNG")
+    assert (
+        thumbnail_path(tmp_path / "out", table, good.knee, "unet")
+        .read_bytes()
+        .startswith(b"\x89PNG")
+    )
     assert 'src="007_01_left/thumbnail.png"' in (tmp_path / "out" / "thumbnails.html").read_text()
 
 

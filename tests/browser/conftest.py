@@ -48,7 +48,7 @@ def new_tab(chromium, usual_profile, server):
 
         def open_tab(server=server, stranger=False):
             profile = chromium.new_context(**WINDOW) if stranger else usual_profile
-            tabs.append(Tab(profile, server))
+            tabs.append(Tab(profile, server, stranger))
             opened.callback(profile.close if stranger else tabs[-1].page.close)
             return tabs[-1]
 

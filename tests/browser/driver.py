@@ -19,8 +19,10 @@ import pandas
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
+from cartcore.ui.visitors import TOKEN_COOKIE
+
 ROOT = Path(__file__).resolve().parents[2]
-PATIENCE_S = 120
+PATIENCE_S = int(os.environ.get("PATIENCE_S", 120))
 
 expect.set_options(timeout=PATIENCE_S * 1000)
 
@@ -33,16 +35,15 @@ def launch_chromium(playwright):
 
 
 class Server:
-    """`streamlit run app.py` on a free port, with its saved work, log and temporary files apart."""
+    """`cartcore app` on a free port, with its saved work, log and temporary files apart."""
 
-    def __init__(self, folder, *options, script=ROOT / "app.py", **environment):
+    def __init__(self, folder, **environment):
         self.data, self.temporary, self.log = folder / "data", folder / "tmp", folder / "server.log"
         self.temporary.mkdir(parents=True, exist_ok=True)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        self.command = [sys.executable, "-m", "streamlit", "run", str(script), *options]
-        self.command += [f"--server.port={port}", "--server.headless=true"]
+        self.command = [sys.executable, "-m", "cartcore", "app", f"--port={port}", "--no-browser"]
         folders = {"CARTCORE_DATA": str(self.data), "TMPDIR": str(self.temporary)}
         self.environment = os.environ | folders | environment
 
@@ -63,6 +64,11 @@ class Server:
 
     def __exit__(self, *exception):
         self.kill()
+
+    @property
+    def link(self):
+        """The one that the command printed."""
+        return re.search(r"http://\S+token=\w+", self.log.read_text())[0]
 
     def kill(self):
         self.process.kill()
@@ -85,8 +91,12 @@ class Server:
 class Tab:
     """One tab. `page` is Playwright's; `requests` and `errors` record all that it did."""
 
-    def __init__(self, context, server):
+    def __init__(self, context, server, stranger=False):
+        """Unless it is a `stranger`'s, the browser is one that has used the printed link."""
         self.server = server
+        if not stranger:
+            token = server.link.rpartition("=")[2]
+            context.add_cookies([{"name": TOKEN_COOKIE, "value": token, "url": server.url}])
         self.page = context.new_page()
         self.page.set_default_timeout(PATIENCE_S * 1000)
         self.log_start = len(server.log.read_text())
@@ -101,7 +111,14 @@ class Tab:
 
     def open(self, path=""):
         """Follow a link from outside, which starts a new visit."""
+        if self.page.url.startswith(self.server.url):
+            self.page.evaluate("sessionStorage.removeItem('cartcore-visit')")
         self.page.goto(f"{self.server.url}/{path}")
+        expect(self.main.locator("h1")).to_be_visible()
+        return self.settle()
+
+    def reload(self):
+        self.page.reload()
         expect(self.main.locator("h1")).to_be_visible()
         return self.settle()
 

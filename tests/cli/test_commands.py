@@ -1,8 +1,14 @@
 import json
+import queue
 import runpy
+import socket
 import subprocess
 import sys
+import webbrowser
 from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numba
 import numpy as np
@@ -18,6 +24,7 @@ from cartcore.methods.registry import METHODS
 from cartcore.resources import APP_FILE
 from cartcore.segmentation import Cartilage
 from cartcore.series import Grid, Series
+from cartcore.study.owner import owner_token
 from tests.study.test_archive import FORMAT_1
 
 VOXEL_MM3 = 2.8 * 0.45**2
@@ -196,11 +203,24 @@ def test_every_parameter_is_listed_in_the_form_that_set_takes(run):
         assert method.parameters.from_values(values) == method.parameters()
 
 
-def test_app_binds_to_this_machine_only(run, monkeypatch):
+def test_app_binds_to_this_machine_and_lets_in_the_browser_that_it_opens(run, monkeypatch):
+    opened = queue.Queue()
+
+    def serve(*_, **__):
+        with socket.create_server(("127.0.0.1", port)):
+            assert "not free" in run("app", "--port", port).err
+            pages.append(Path(url2pathname(urlsplit(opened.get(timeout=60)).path)))
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port, pages = probe.getsockname()[1], []
     monkeypatch.setattr(sys, "argv", [])
-    monkeypatch.setattr(runpy, "run_module", lambda *_, **__: None)
-    assert run("app", "--port", 8600).status == 0
-    assert sys.argv[2:] == [str(APP_FILE), "--server.address=127.0.0.1", "--server.port=8600"]
+    monkeypatch.setattr(runpy, "run_module", serve)
+    monkeypatch.setattr(webbrowser, "open", opened.put)
+    assert run("app", "--port", port).status == 0
+    assert sys.argv[2:5] == [str(APP_FILE), "--server.address=127.0.0.1", f"--server.port={port}"]
+    assert owner_token() not in " ".join([*sys.argv, str(pages[0])])
+    assert f"http://127.0.0.1:{port}/?token={owner_token()}" in pages[0].read_text()
+    assert pages[0].parent.stat().st_mode & 0o077 == 0
 
 
 def test_compiling_is_announced_once(capsys):

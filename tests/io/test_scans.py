@@ -45,9 +45,7 @@ def test_the_sagittal_fat_suppressed_series_is_chosen_and_named(wanted):
     )
     series = load_series(files)
     assert series.number == 4
-    assert series.notes == (
-        f"Chose series 4 ({wanted[0]}) of 5 series: it is sagittal and fat-suppressed.",
-    )
+    assert series.notes == ("Chose series 4 of 5 series: it is sagittal and fat-suppressed.",)
     assert load_series(files, series=2).description == "SAG T1 FSE"
     with pytest.raises(InputError, match=r"coronal, with slices 4\.0 mm apart"):
         load_series(files, series=3)

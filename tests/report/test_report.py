@@ -26,14 +26,8 @@ def text_of(study):
 def test_a_report_holds_automatic_and_corrected_results_flags_and_methods(new_study):
     study = new_study("bssm", simulated=True)
     study.set_reference(result())
-    study.edit_slices(
-        "bssm",
-        {
-            i: (np.where(plane == 6, 0, plane), None)
-            for i, plane in enumerate(box_labels())
-            if 10 <= i < 20
-        },
-    )
+    for index, plane in enumerate(box_labels()[10:20], 10):
+        study.edit_slice("bssm", index, np.where(plane == 6, 0, plane))
     text = text_of(study)
     for expected in (
         "Simulated knee.",

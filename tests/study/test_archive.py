@@ -57,7 +57,7 @@ def test_a_file_of_format_1_still_opens():
 
 def test_a_study_survives_saving_without_its_header_text(new_study, knee, scenes):
     series = replace(
-        knee.series, voxels=knee.series.voxels - 0.25, description="Doe^Jane", notes=("Doe",)
+        knee.series, voxels=knee.series.voxels - 0.25, description="Doe^Jane", notes=("Resliced.",)
     )
     study = new_study(series=series)
     study.run("bar", {"rows": 3}, "box")
@@ -67,6 +67,7 @@ def test_a_study_survives_saving_without_its_header_text(new_study, knee, scenes
     opened = open_study(data)
     assert b"Doe" not in entries(data)["study.json"]
     assert opened.series.voxel_hash == series.voxel_hash
+    assert opened.series.notes == ("Resliced.",)
     assert opened.areas().equals(study.areas())
     assert opened.reference_areas.to_dict() == study.reference_areas.to_dict()
     opened.run("bar", {"rows": 3}, "box")
@@ -79,7 +80,7 @@ def test_opening_a_file_overwrites_no_saved_work(tmp_path, monkeypatch):
     paint(Study(series, owner="ada"), TRACING, 2, 0, 0)
     paint(open_study(FORMAT_1, "ada"), TRACING, 2, 8, 3, label=0)
     counts = [
-        np.count_nonzero(study.edits.slices(TRACING)[2])
+        np.count_nonzero(study.edits.slices(TRACING)[2].plane)
         for study in (
             Study(series, owner="ada"),
             open_study(FORMAT_1, "ada"),

@@ -4,15 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cartcore.errors import InputError
 from cartcore.measure.agreement.overlap import dice
 from cartcore.segmentation import Cartilage, Provenance
 from cartcore.series import Grid, Side
 from cartcore.study import TRACING
-from cartcore.study.edits import Edits
 from cartcore.study.filling import interpolate_slices
 from cartcore.study.store import Key, Store, store_path
 from tests.study.conftest import paint
@@ -157,20 +154,6 @@ def test_processes_killed_while_writing_lose_nothing_that_was_saved(tmp_path):
     records = Store(path).records
     assert len(set(counts)) == len(counts)
     assert int(records[Key("a")]) == int(records[Key("b")]) >= max(counts)
-
-
-@settings(max_examples=15, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(*[st.integers(0, top) for top in (2, 1, 3, 3)]), max_size=12))
-def test_strokes_from_stale_tabs_add_up_as_on_one_array(tmp_path_factory, strokes):
-    path = tmp_path_factory.mktemp("edits") / "edits.sqlite"
-    tabs = [Edits(Store(path), (4, 4)) for _ in range(3)]
-    expected = {}
-    for tab, index, row, part in strokes:
-        changed = np.zeros((4, 4), bool)
-        changed[row] = True
-        tabs[tab].write_slices(TRACING, {index: (np.full((4, 4), 2 * part, np.uint8), changed)})
-        expected.setdefault(index, np.zeros((4, 4)))[row] = 2 * part
-    np.testing.assert_equal(Edits(Store(path), (4, 4)).slices(TRACING), expected)
 
 
 def arc(radius, centre_row=20):

@@ -52,7 +52,8 @@ def test_a_correction_is_listed_beside_the_automatic_result(new_study):
 
 def test_a_tracing_says_how_many_slices_it_covers(new_study):
     study = new_study("bssm")
-    study.edit_slices(TRACING, {index: (box_labels()[index], None) for index in (8, 12)})
+    for index in 8, 12:
+        study.edit_slice(TRACING, index, box_labels()[index])
     app = opened(study)
     assert overlap_table(app).loc["BSSM", "Slices used"] == "2"
     assert "the 2 of 30 slices" in captions(app)

@@ -1,64 +1,63 @@
-"""Who counts as the computer's own user, and which paths the others may open."""
+"""Who counts as the user who started the dashboard, and which paths the others may open."""
 
-import tomllib
 from types import SimpleNamespace
 
 import pytest
 
 from cartcore.errors import InputError
-from cartcore.resources import ROOT
+from cartcore.study.owner import owner_token
 from cartcore.ui import visitors
+from cartcore.ui.visit import Visit, _visits
+from cartcore.ui.visitors import LOCAL_OWNER, OWNER_COOKIE, TOKEN_COOKIE, server_path
 
-SHIPPED = tomllib.loads((ROOT / ".streamlit" / "config.toml").read_text())["server"]
+WRONG = "0" * 64
 
 
 @pytest.fixture
-def serve(monkeypatch):
-    def with_settings(url="http://localhost:8501", headers=(), cookies=(), **options):
-        context = SimpleNamespace(url=url, headers=dict(headers), cookies=dict(cookies))
-        settings = {f"server.{name}": value for name, value in (SHIPPED | options).items()}
+def owner_of(monkeypatch):
+    def find(link=(), cookies=()):
+        context = SimpleNamespace(cookies=dict(cookies))
         monkeypatch.setattr(
-            visitors, "st", SimpleNamespace(context=context, get_option=settings.get)
+            visitors, "st", SimpleNamespace(context=context, query_params=dict(link))
         )
+        return visitors.find_owner()
 
     monkeypatch.delenv(visitors.ROOT_VARIABLE, raising=False)
-    return with_settings
+    return find
 
 
-def test_the_shipped_settings_serve_this_computer_alone(serve, tmp_path):
-    serve()
-    assert visitors.find_owner() == visitors.LOCAL_OWNER
-    assert visitors.server_path(f' "{tmp_path}" ') == tmp_path
+def test_the_link_or_its_cookie_makes_the_owner(owner_of, tmp_path):
+    assert owner_of({"token": owner_token()}) == LOCAL_OWNER
+    assert owner_of(cookies={TOKEN_COOKIE: owner_token(), OWNER_COOKIE: WRONG}) == LOCAL_OWNER
+    assert server_path(f' "{tmp_path}" ', LOCAL_OWNER) == tmp_path
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"address": "0.0.0.0"},
-        {"address": None},
-        {"allowedHosts": []},
-        {"allowedHosts": ["localhost", "knees.test"]},
-        {"url": "https://knees.test/load"},
-        {"headers": {"X-Forwarded-For": "192.0.2.1"}},
-    ],
-)
-def test_any_sign_of_serving_others_gives_each_a_key_and_no_folders(serve, change, tmp_path):
-    serve(**change, cookies={visitors.OWNER_COOKIE: visitors.LOCAL_OWNER})
-    key = visitors.find_owner()
-    assert len({key, visitors.find_owner(), visitors.LOCAL_OWNER}) == 3
+@pytest.mark.parametrize("text", ["", WRONG, LOCAL_OWNER, "é"])
+def test_anyone_else_gets_a_key_and_no_folders(owner_of, text, tmp_path):
+    claims = {"token": text}, {TOKEN_COOKIE: text, OWNER_COOKIE: LOCAL_OWNER}
+    key = owner_of(*claims)
+    assert len({key, owner_of(*claims), LOCAL_OWNER}) == 3
     with pytest.raises(InputError, match="Upload the files"):
-        visitors.server_path(str(tmp_path))
-    serve(**change, cookies={visitors.OWNER_COOKIE: key})
-    assert visitors.find_owner() == key
+        server_path(str(tmp_path), key)
+    assert owner_of(cookies={OWNER_COOKIE: key}) == key
 
 
-def test_paths_stay_under_the_operators_root(serve, monkeypatch, tmp_path):
+def test_a_browser_takes_over_only_its_own_earlier_visit(new_study):
+    earlier = Visit(LOCAL_OWNER, new_study())
+    _visits[earlier.id] = earlier
+    for owner, key, study in (WRONG, LOCAL_OWNER, None), (LOCAL_OWNER, None, earlier.study):
+        visit = Visit(owner)
+        visit.may_be_reload = True
+        visit.greet(earlier.id, key)
+        assert (visit.owner, visit.study) == (owner, study)
+
+
+def test_paths_stay_under_the_operators_root(monkeypatch, tmp_path):
     root = tmp_path / "root"
     root.mkdir()
     (root / "link").symlink_to(tmp_path)
     monkeypatch.setenv(visitors.ROOT_VARIABLE, str(root))
-    serve(address="0.0.0.0")
-    assert visitors.server_path("a/../b") == visitors.server_path(str(root / "b")) == root / "b"
+    assert server_path("a/../b", WRONG) == server_path(str(root / "b"), WRONG) == root / "b"
     for outside in ("..", "link", str(tmp_path / "root2")):
         with pytest.raises(InputError, match="outside"):
-            visitors.server_path(outside)
+            server_path(outside, WRONG)

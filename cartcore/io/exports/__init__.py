@@ -7,7 +7,7 @@ from cartcore.geometry import RestatedGrid, as_stated, bounding_box, place_label
 from cartcore.io.labels.record import LabelRecord, checksum
 from cartcore.io.volumes.nifti import nifti_gz
 from cartcore.io.volumes.nrrd import label_nrrd
-from cartcore.segmentation import Labels, Segmentation
+from cartcore.segmentation import Labels, Mask, Segmentation
 from cartcore.series import Grid, Series
 
 
@@ -67,9 +67,15 @@ def on_source_grid(
         segmentation.name,
         segmentation.provenance,
         segmentation.cartilages,
-        None if slices is None else tuple(np.flatnonzero(slices).tolist()),
+        None if slices is None else _indices(slices),
         source.affine_lps if isinstance(source, RestatedGrid) else None,
         simulated=bool(series and series.simulated),
         crc32=checksum(labels),
+        slices_by_cartilage={p: _indices(at) for p, at in segmentation.slices_by_cartilage.items()},
+        filled_slices={t.word: _indices(at) for t, at in segmentation.filled_slices.items()},
     )
     return labels, as_stated(source), record
+
+
+def _indices(slices: Mask) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(slices).tolist())

@@ -56,6 +56,8 @@ def overlay_png_bytes(series: Series, segmentation: Segmentation, slice_index: i
     picture = overlay_image(series, segmentation, slice_index)
     caption = f"Slice {slice_index + 1}, {segmentation.name}, {segmentation.provenance}"
     caption += ", not labelled" * (not segmentation.slice_is_labelled[slice_index])
+    if filled := segmentation.filled_on(slice_index):
+        caption += f", filled in: {' and '.join(tissue.word for tissue in filled)}"
     caption += ", simulated knee" * series.simulated
     ImageDraw.Draw(picture).text(
         (12, 10), caption, "white", font_size=20, stroke_width=2, stroke_fill="black"

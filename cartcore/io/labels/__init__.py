@@ -83,10 +83,13 @@ def load_labels(
     elif isinstance(onto, Series) and not file.stack.states_grid:
         _require_slice_order(labels, onto)
     labelled = _labelled(file, labels, grid) if labelled_slices == "detect" else None
+    fewer = file.record.slices_by_cartilage if file.record and labelled_slices == "detect" else {}
+    by_cartilage = {part: np.isin(np.arange(len(labels)), at) for part, at in fewer.items()}
     if target is not None:
         _require_overlap(labels, grid, target)
         labels = place_labels(labels, grid, target)
         labelled = None if labelled is None else _labelled_on(target, labelled, grid, labels)
+        by_cartilage = {p: carried_over(at, grid, target, labels) for p, at in by_cartilage.items()}
         grid = target
     elif stated:
         grid = RestatedGrid(grid.shape, grid.affine_lps, stated.affine_lps)
@@ -103,6 +106,7 @@ def load_labels(
         cartilages,
         None if labelled is None or labelled.all() else labelled,
         fibula=fibula,
+        slices_by_cartilage=by_cartilage,
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,8 @@ from cartcore.segmentation import Cartilage, Provenance
 
 @dataclass(frozen=True)
 class LabelRecord:
-    """`labelled_slices` are indices in the standard orientation, or None for all.
+    """`labelled_slices` are indices in the standard orientation, or None for all. So are
+    `slices_by_cartilage` and, by a tissue's word, `filled_slices`.
 
     `true_affine_lps` is given where the header repeats a source file's false geometry.
     """
@@ -28,6 +29,8 @@ class LabelRecord:
     true_affine_lps: Affine | None = None
     simulated: bool = False
     crc32: int | None = None
+    slices_by_cartilage: Mapping[Cartilage, tuple[int, ...]] = field(default_factory=dict)
+    filled_slices: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     def describes(self, values: NDArray[Any]) -> bool:
         """A script may change the labels and keep the header, which is then out of date."""
@@ -41,7 +44,13 @@ class LabelRecord:
                 "name": self.name,
                 "provenance": self.provenance,
                 "cartilages": self.cartilages,
-                "labelled_slices": None if slices is None else [index + 1 for index in slices],
+                "labelled_slices": None if slices is None else _numbers(slices),
+                "slices_by_cartilage": {
+                    part: _numbers(indices) for part, indices in self.slices_by_cartilage.items()
+                },
+                "filled_slices": {
+                    word: _numbers(indices) for word, indices in self.filled_slices.items()
+                },
                 "true_affine_lps": None if affine is None else affine.tolist(),
                 "simulated": self.simulated,
                 "crc32": self.crc32,
@@ -58,11 +67,23 @@ class LabelRecord:
             str(fields["name"]),
             Provenance(fields["provenance"]),
             tuple(map(Cartilage, fields["cartilages"])),
-            None if slices is None else tuple(int(number) - 1 for number in slices),
+            None if slices is None else _indices(slices),
             None if affine is None else np.array(affine, float),
             bool(fields["simulated"]),
             fields.get("crc32"),
+            {
+                Cartilage(part): _indices(numbers)
+                for part, numbers in dict(fields.get("slices_by_cartilage", {})).items()
+            },
         )
+
+
+def _numbers(indices: Iterable[int]) -> list[int]:
+    return [index + 1 for index in indices]
+
+
+def _indices(numbers: Iterable[Any]) -> tuple[int, ...]:
+    return tuple(int(number) - 1 for number in numbers)
 
 
 def checksum(labels: NDArray[Any]) -> int:

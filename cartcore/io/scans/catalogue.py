@@ -189,8 +189,9 @@ class Catalogue:
         qualities = [entry.plane] if entry.plane != "unknown" else []
         qualities += ["fat-suppressed"] if entry.is_fat_suppressed else []
         reason = f": it is {' and '.join(qualities)}" if qualities else ""
-        notes = [f"Chose {entry.title} of {len(self.series)} series{reason}."]
-        if rivals := [other.title for other in self._best if other is not entry]:
+        # By number alone: notes go into study files, which hold no text from a header.
+        notes = [f"Chose series {entry.number} of {len(self.series)} series{reason}."]
+        if rivals := [f"series {other.number}" for other in self._best if other is not entry]:
             notes.append(f"Just as suitable, and perhaps another knee: {', '.join(rivals[:5])}.")
         return notes
 

@@ -1,5 +1,6 @@
 """Paths, folders, zips and uploads as one list of named files. Nothing is unpacked to disk."""
 
+import hashlib
 import io
 import os
 import posixpath
@@ -179,3 +180,8 @@ def _unzipped(file: InputFile, depth: int) -> Iterator[InputFile]:
         path = f"{file.path}/{_tidy(entry.filename)}"
         member = InputFile(path, entry.file_size, partial(archive.open, entry))
         yield from _unzipped(member, depth + 1)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

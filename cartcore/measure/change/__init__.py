@@ -73,7 +73,7 @@ class Change:
         return all(
             cartilage in visit.layers
             or (
-                visit.segmentation.slice_is_labelled.all()
+                visit.segmentation.slice_is_labelled_for(cartilage).all()
                 and visit.rows[cartilage]["volume_mm3"] == 0
             )
             for visit in (self.baseline, self.follow_up)

@@ -204,9 +204,10 @@ def measure_morphometry(
 
 def _is_outlined_in_3d(segmentation: Segmentation, cartilage: Cartilage) -> bool:
     """Whether the cartilage runs through neighbouring slices, and up to no untraced one."""
-    pixels = pixel_counts(segmentation, cartilage) * segmentation.slice_is_labelled
+    labelled = segmentation.slice_is_labelled_for(cartilage)
+    pixels = pixel_counts(segmentation, cartilage) * labelled
     held = np.pad(pixels > 0, 1)
-    if ((held[:-2] | held[2:]) & ~segmentation.slice_is_labelled).any():
+    if ((held[:-2] | held[2:]) & ~labelled).any():
         return False
     # An uploaded map may hold scattered slices without saying so.
     in_runs = sum(pixels[a:b].sum() for a, b in true_runs(pixels > 0) if b - a >= FEWEST_SLICES)

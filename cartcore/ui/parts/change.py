@@ -15,14 +15,15 @@ from cartcore.methods.registry import title_of
 from cartcore.progress import portion
 from cartcore.report.maps import difference_map
 from cartcore.report.plates import change_chart, change_rows
-from cartcore.segmentation import Provenance
 from cartcore.series import Series
 from cartcore.study import Study
+from cartcore.study.store import Store, store_path
 from cartcore.tissues import Label
 from cartcore.ui.parts.downloads import offer
-from cartcore.ui.parts.morphometry import PICTURE_HEIGHT, LabelUpload, show_rows
+from cartcore.ui.parts.morphometry import PICTURE_HEIGHT, LabelUpload, method_of, show_rows
 from cartcore.ui.shell import state
 from cartcore.ui.shell.sample import load_sample
+from cartcore.ui.visit import current_visit
 from cartcore.ui.widgets.charts import show_chart
 from cartcore.ui.widgets.uploads import upload_series
 
@@ -53,8 +54,7 @@ def _is_sample(series: Series) -> bool:
 
 
 def choose_follow_up(study: Study | None, name: str) -> FollowUp:
-    found = study.segmentations().get(name) if study else None
-    is_result = found is not None and found.provenance is not Provenance.TRACED
+    is_result = bool(study and method_of(study, name))
     with st.expander("Upload a follow-up", not (study and _is_sample(study.series))):
         if is_result:
             follow_up = FollowUp(series=upload_series("follow_up", "A later scan of the same knee"))
@@ -72,13 +72,16 @@ def choose_follow_up(study: Study | None, name: str) -> FollowUp:
 
 def _segment_alike(study: Study, name: str, series: Series) -> Morphometry:
     """The follow-up by the baseline's method and parameters, and corrected if both visits are."""
-    later = state.remembered("follow-up study", series, lambda: state.new_study(series))
-    later.refresh()
+    later = state.remembered(
+        "follow-up study", (series, study.model), lambda: Study(series, model=study.model)
+    )
+    # A copy of its saved work, so that the parameters saved with that stay as they are.
+    later.edits.store.records = Store(store_path(later.series, current_visit().owner)).records
     later.use_shape_model(study.shape_model)
     method = study.segmentation(name).method
-    result = study.results[method]
+    request = study.request(method)
     with state.progress_bar() as progress:
-        later.run(method, result.parameters, result.region, portion(progress, 0, 0.8))
+        later.run(method, request.parameters, request.region, portion(progress, 0, 0.8))
         progress(0.8, "Measuring the follow-up")
         return later.morphometry(method if name == method else later.current(method).name)
 

@@ -10,6 +10,7 @@ import pandas as pd
 import streamlit as st
 
 from cartcore.batch import read_cohort
+from cartcore.batch.strays import holds_edits
 from cartcore.batch.table import table_path, thumbnail_path
 from cartcore.batch.task import SIMULATED_NOTE
 from cartcore.io.tables.writing import csv_bytes
@@ -22,26 +23,37 @@ from cartcore.segmentation import Cartilage
 from cartcore.ui.parts.cohort_link import open_in_editor
 from cartcore.ui.parts.downloads import offer
 from cartcore.ui.text import plain, refusals
+from cartcore.ui.visit import current_visit
 from cartcore.ui.widgets.charts import show_chart
 
 _QUANTITIES = {"volume_mm3": ("volume", "mm³"), "thickness_mm": ("thickness", "mm")}
+_MOST_FAILURES = 10
 
 
 @dataclass
 class OpenCohort:
-    """A run's table as last read, what was worked out from it, and the knee on the card."""
+    """A run's table as last read, what was worked out from it, and what is on view of it."""
 
-    folder: Path
+    typed: str = ""
+    folder: Path = field(default_factory=Path)
+    method: str = ""
     knee: str | None = None
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     _version: Any = None
     _memo: Memo = field(default_factory=Memo)
+
+    def open(self, folder: Path) -> None:
+        if folder != self.folder:
+            vars(self).update(vars(OpenCohort(self.typed, folder)))
+        self.refresh()
 
     def refresh(self) -> None:
         path = table_path(self.folder)
         version = path.stat().st_mtime_ns if path.is_file() else None
         if version is None or version != self._version:
             self.table, self._version = read_cohort(self.folder), version
+            if self.method not in self.methods:
+                self.method = next(iter(self.methods), "")
 
     def worked_out(self, function: Callable[..., Value], *arguments: Hashable) -> Value:
         """`function(table, *arguments)`, computed once for each state of the table."""
@@ -56,12 +68,8 @@ class OpenCohort:
         return [method for method in self.table["method"].unique() if method]
 
 
-def open_cohort(folder: Path) -> OpenCohort:
-    kept = st.session_state.get("cohort")
-    opened = kept if kept and kept.folder == folder else OpenCohort(folder)
-    opened.refresh()
-    st.session_state["cohort"] = opened
-    return opened
+def open_cohort() -> OpenCohort:
+    return current_visit().kept.value("cohort", None, OpenCohort)
 
 
 def _simulated_knees(table: pd.DataFrame) -> int:
@@ -88,6 +96,7 @@ def show_counts(run: OpenCohort, method: str) -> None:
 
 def show_review_list(run: OpenCohort, method: str) -> None:
     knees = run.worked_out(groups.review_list, method)
+    listed = run.worked_out(_as_listed, method)
     # A row is selected by its place, so the selection starts afresh when the order may change.
     key = f"cohort_rows_{id(knees)}"
 
@@ -95,17 +104,18 @@ def show_review_list(run: OpenCohort, method: str) -> None:
         if cells := st.session_state[key].selection.cells:
             run.select(knees.index[cells[0][0]])
 
-    volumes = [str(part) for part in Cartilage if part in knees]
+    volumes = {f"{part}_mm3": part for part in Cartilage if part in knees}
     optional = [name for name in ("dice", "corrected") if knees[name].any()]
     st.dataframe(
-        knees,
+        listed,
+        hide_index=True,
         key=key,
         on_select=select_row,
         selection_mode="single-cell",
         placeholder="",
-        column_order=["concern", *volumes, *optional, "why", "subject", "visit", "side"],
+        column_order=["knee", "concern", *volumes, *optional, "why", "subject", "visit", "side"],
         column_config={
-            "_index": "Knee",
+            "knee": st.column_config.TextColumn("Knee", pinned=True),
             "concern": st.column_config.MultiselectColumn(
                 "Concern", options=["failed", "flagged", "outlier"], color=["red", "orange", "blue"]
             ),
@@ -114,12 +124,23 @@ def show_review_list(run: OpenCohort, method: str) -> None:
                 name: name.capitalize() for name in ("corrected", "why", "subject", "visit", "side")
             },
             **{
-                part: st.column_config.NumberColumn(f"{part.capitalize()} (mm³)", format="%,.0f")
-                for part in volumes
+                name: st.column_config.NumberColumn(f"{part.capitalize()} (mm³)", format="%,.0f")
+                for name, part in volumes.items()
             },
         },
     )
-    offer("cohort_review.csv", "This list.", lambda: csv_bytes(knees.reset_index()))
+    offer("cohort_review.csv", "This list.", lambda: csv_bytes(listed))
+    # The list cuts a long reason short.
+    failures = knees["why"][knees["concern"] == "failed"]
+    for why, names in list(failures.groupby(failures, sort=False).groups.items())[:_MOST_FAILURES]:
+        more = f" and {len(names) - 1:,} more" * (len(names) > 1)
+        st.caption(f":red[**{plain(names[0])}{more} failed.**] {plain(why)}")
+
+
+def _as_listed(table: pd.DataFrame, method: str) -> pd.DataFrame:
+    """With the name as a column, since a click on a table's index selects nothing."""
+    knees = groups.review_list(table, method).reset_index().assign(method=method)
+    return knees.rename(columns={str(part): f"{part}_mm3" for part in Cartilage})
 
 
 def show_distributions(run: OpenCohort, method: str) -> None:
@@ -180,8 +201,8 @@ def show_change(run: OpenCohort, method: str) -> None:
     changes = run.worked_out(groups.change_by_visit, method, part, baseline, column)
     if changes.ambiguous:
         st.warning(
-            f"{changes.ambiguous:,} scans are left out, because they share their subject, side and "
-            "visit with another. Give each knee's side in the manifest."
+            f"{changes.ambiguous:,} scans are left out, because they cannot be told from "
+            "their subject's other knee or scan. Give each knee's side in the manifest."
         )
     if changes.knees.empty:
         st.info("No knee has both this visit and another.")
@@ -211,18 +232,25 @@ def show_knee(run: OpenCohort, method: str) -> None:
     st.caption(plain(" · ".join(known + ["Corrected"] * int(knee["corrected"]))))
     if knee["concern"] == "failed":
         st.error(plain(knee["why"]), icon=":material/block:")
+        if holds_edits(run.folder, name):
+            _offer_editor(run)
         return
     with refusals():
-        if (thumbnail := thumbnail_path(run.folder, name)).is_file():
+        if (thumbnail := thumbnail_path(run.folder, run.table, name, method)).is_file():
             # Inline, because Streamlit's own image addresses answer to anyone.
             encoded = base64.b64encode(thumbnail.read_bytes()).decode()
             st.image(f"data:image/png;base64,{encoded}", width="stretch")
-        if st.button("Open in the editor", type="primary", icon=":material/edit:", width="stretch"):
-            open_in_editor(run.folder, name)
+    _offer_editor(run)
     if knee["why"]:
         st.warning(plain(knee["why"]), icon=":material/flag:")
     volumes = {part.capitalize(): f"{knee[part]:,.0f} mm³" for part in Cartilage if part in knee}
     st.table(volumes, border="horizontal")
+
+
+def _offer_editor(run: OpenCohort) -> None:
+    if st.button("Open in the editor", type="primary", icon=":material/edit:", width="stretch"):
+        with refusals():
+            open_in_editor(run.folder, str(run.knee), run.method)
 
 
 def _choose_quantity(run: OpenCohort) -> str:

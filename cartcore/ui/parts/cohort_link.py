@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from cartcore.batch.review import open_knee, update_edited_knees, update_knee
+from cartcore.ui.parts.editing import TARGET
 from cartcore.ui.shell import state
 from cartcore.ui.shell.navigation import page_path
 from cartcore.ui.text import plain, refusals
@@ -22,13 +23,14 @@ def _origin() -> _Origin:
     return state.remembered("cohort origin", None, _Origin)
 
 
-def open_in_editor(folder: Path, knee: str) -> None:
+def open_in_editor(folder: Path, knee: str, method: str) -> None:
     with state.progress_bar() as progress:
         study = open_knee(folder, knee, progress)
     state.set_study(study)
     origin = _origin()
     origin.folder, origin.knee = folder, knee
-    if flagged := [index for flag in study.flags() for index in flag.slice_indices]:
+    state.choose(TARGET, method)
+    if flagged := [index for flag in study.flags(method) for index in flag.slice_indices]:
         state.go_to_slice(flagged[0])
     st.switch_page(page_path("edit"))
 

@@ -77,10 +77,9 @@ def choose_baseline(study: Study, names: Sequence[str]) -> str | None:
         "Against",
         options,
         format_func=lambda name: f"Against: {state.title_of_result(name)}",
-        key=state.study_key(f"baseline_{options[0]}"),
-        persist_state="session",
         label_visibility="collapsed",
         width=200,
+        **state.choosing(f"baseline_{options[0]}", options),
     )
 
 
@@ -112,12 +111,10 @@ def choose_part(lineup: Lineup) -> str:
         return st.segmented_control(
             "Cartilage",
             lineup.parts,
-            default=lineup.parts[0],
             required=True,
             format_func=str.capitalize,
-            key=state.study_key(f"compared_part_{lineup.parts[0]}"),
-            persist_state="session",
             label_visibility="collapsed",
+            **state.choosing(f"compared_part_{lineup.parts[0]}", lineup.parts),
         )
 
 

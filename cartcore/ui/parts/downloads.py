@@ -11,11 +11,15 @@ import streamlit as st
 
 from cartcore import outputs
 from cartcore.formats import IDENTITY_WARNING, Format, Subject
+from cartcore.io.exports.folder import RUN_FILE
 from cartcore.io.tables.writing import csv_bytes
 from cartcore.methods.registry import title_of
 from cartcore.segmentation import Provenance
 from cartcore.study import Study
 from cartcore.ui.shell import state
+from cartcore.ui.text import refusals
+
+_LOOK_EVERY_SECONDS = 2
 
 
 def zip_bytes(files: dict[str, bytes]) -> bytes:
@@ -35,34 +39,60 @@ def offer(name: str, what: str, make: Callable[[], bytes | str], **button: Any) 
         st.caption(what)
 
 
-def _offer_format(kind: Format, make: Callable[[], dict[str, bytes]], result: str = "") -> None:
-    name = kind.file.format(result)
-    offer(name, kind.purpose, lambda: zip_bytes(make()) if name.endswith(".zip") else make()[name])
+def _offer_of(study: Study, name: str, what: str, make: Callable[[], Any], **button: Any) -> None:
+    """The same for a file of the study. Of several files, it is the one so named, or a zip."""
+
+    def make_afresh() -> Any:
+        with study.up_to_date():
+            made = make()
+        return made.get(name) or zip_bytes(made) if isinstance(made, dict) else made
+
+    offer(name, what, make_afresh, **button)
 
 
 def _formats_of(subject: Subject) -> list[Format]:
     return [kind for kind in Format if kind.subject is subject]
 
 
+def follow_other_tabs(study: Study) -> None:
+    """Draw the page again when another tab has edited the knee, as that may add files."""
+    drawn_at = study.edits.store.revision
+
+    @st.fragment(run_every=_LOOK_EVERY_SECONDS)
+    def look() -> None:
+        with refusals():
+            study.refresh()
+        if study.edits.store.revision != drawn_at:
+            st.rerun()
+
+    look()
+
+
 def offer_everything(study: Study) -> None:
-    offer(
+    _offer_of(
+        study,
         "results.zip",
         "All that `cartcore segment` writes: every mask, the tables and the record of the run.",
-        lambda: zip_bytes(outputs.output_files(study)),
+        lambda: outputs.output_files(study),
         type="primary",
     )
-    offer(
-        outputs.RUN_FILE,
+    _offer_of(
+        study,
+        RUN_FILE,
         "Version, parameters, timings and flags.",
         lambda: json.dumps(outputs.run_record(study), indent=2),
     )
 
 
 def offer_tables(study: Study) -> None:
-    offer("areas.csv", "Area by method, slice and cartilage.", lambda: csv_bytes(study.areas()))
-    offer("volumes.csv", "Volume by method and cartilage.", lambda: csv_bytes(study.volumes()))
-    for kind in _formats_of(Subject.TABLES):
-        _offer_format(kind, lambda: outputs.output_files(study, _formats_of(Subject.TABLES)))
+    tables = _formats_of(Subject.TABLES)
+    for name, what, table in (
+        ("areas.csv", "Area by method, slice and cartilage.", study.areas),
+        ("volumes.csv", "Volume by method and cartilage.", study.volumes),
+    ):
+        _offer_of(study, name, what, partial(lambda make: csv_bytes(make()), table))
+    for kind in tables:
+        _offer_of(study, kind.file, kind.purpose, lambda: outputs.output_files(study, tables))
 
 
 def offer_masks(study: Study) -> None:
@@ -71,31 +101,36 @@ def offer_masks(study: Study) -> None:
     name = st.segmented_control(
         "Which result",
         list(found),
-        default=[*drawn, *found][0],
         required=True,
         format_func=lambda each: title_of(found[each]),
-        key=state.study_key(f"mask_of_{'_'.join(found)}"),
         label_visibility="collapsed",
         wrap=True,
+        **state.choosing(f"mask_of_{'_'.join(found)}", [*drawn, *found]),
     )
+
+    def offer_mask(kind: Format) -> None:
+        def make() -> dict[str, bytes]:
+            return kind.files(study.segmentation(name), series, name=name)
+
+        _offer_of(study, kind.file.format(name), kind.purpose, make)
+
     for kind in _formats_of(Subject.RESULT):
-        make = partial(kind.files, found[name], series, name=name)
         if kind is not Format.DICOM_SEG:
-            _offer_format(kind, make, name)
+            offer_mask(kind)
         elif series.dicom_headers:
             with st.popover("DICOM SEG, with the patient's identity", icon=":material/warning:"):
                 st.warning(IDENTITY_WARNING)
-                _offer_format(kind, make, name)
+                offer_mask(kind)
 
 
 def offer_to_carry_on(study: Study) -> None:
     for kind in _formats_of(Subject.STUDY):
-        _offer_format(kind, partial(kind.files, study))
+        _offer_of(study, kind.file, kind.purpose, partial(kind.files, study))
     for target in study.edits.targets():
-        if target not in study.segmentations() or not study.current(target).cartilages:
-            continue
-        offer(
-            f"training-{target}.zip",
-            "The image with your labels. Unpack several in one folder for `cartcore train`.",
-            lambda target=target: zip_bytes(outputs.training_files(study, target)),  # type: ignore[misc]
-        )
+        if target in study.segmentations() and outputs.is_fit_to_train_on(study.current(target)):
+            _offer_of(
+                study,
+                f"training-{target}.zip",
+                "The image with your labels. Unpack several in one folder for `cartcore train`.",
+                partial(outputs.training_files, study, target),
+            )

@@ -14,18 +14,27 @@ from cartcore.study.corrections import drawable
 from cartcore.ui.shell import state
 from cartcore.ui.visit import current_visit
 
+TARGET = "target"
+"""The name of the choice under "Work on"."""
+
 
 def target_picker(study: Study) -> str:
     """A method to correct, or the tracing. At first, whatever has been edited or is the best."""
-    edited = study.edits.worked_on()
     best_first = sorted(
         study.results, key=lambda name: (name != RECOMMENDED, not METHODS[name].takes_contours)
     )
-    key = state.study_key("target")
-    st.session_state.setdefault(key, [*edited, *best_first, RECOMMENDED][0])
-    return st.selectbox(
-        "Work on", [*METHODS, TRACING], format_func=_describe, key=key, persist_state="session"
+    options = [*METHODS, TRACING]
+    preferred = [*study.edits.worked_on(), *best_first, RECOMMENDED, *options]
+    target: str = st.selectbox(
+        "Work on", options, format_func=_describe, **state.choosing(TARGET, preferred)
     )
+    return target
+
+
+def keep_for_download(study: Study, target: str) -> None:
+    """A result that the editor shows is one of the study's."""
+    if target != TRACING and not (study.is_stale(target) or study.refusal(target)):
+        study.choose_methods([*study.methods, target])
 
 
 def _describe(target: str) -> str:
@@ -38,8 +47,8 @@ def picture_to_edit(study: Study, target: str) -> Segmentation | None:
     """The tracing, or the method's result. None while that is still to come."""
     if target == TRACING:
         return study.current(TRACING)
-    if study.refusal(target) and target not in study.results and study.edits.clicks(target):
-        # Clicks that are refused have to stay within reach.
+    if study.refusal(target) and target in study.edits.targets("clicks", "contours"):
+        # Guidance that is refused has to stay within reach.
         grid = study.series.grid
         blank = np.zeros(grid.shape, np.uint8)
         return Segmentation(blank, grid, target, cartilages=METHODS[target].cartilages)
@@ -48,13 +57,15 @@ def picture_to_edit(study: Study, target: str) -> Segmentation | None:
 
 def describe_editor(study: Study, target: str) -> dict[str, Any]:
     """What `web/editor.js` is given."""
-    method = METHODS.get(target)
+    method, visit = METHODS.get(target), current_visit()
     return {
+        "work": visit.work,
         "target": target,
+        "canDraw": not (method and study.refusal(target)),
         "history": state.remembered(("history", target), None, secrets.token_hex),
         "labels": drawable(target),
         "isTracing": method is None,
-        "saved": current_visit().last_saved_edit.get(study.series.voxel_hash, 0),
+        "saved": visit.last_saved_edit.get(visit.work, 0),
         "edited": study.edits.slice_indices(target),
         "clicksPerPlate": method.clicks if method else 0,
         "clicks": {
@@ -92,9 +103,9 @@ def discard_button(study: Study, target: str) -> None:
         return
 
     def discard() -> None:
-        current_visit().memo.pop(("history", target), None)
         study.edits.discard(target)
+        current_visit().memo.pop(("history", target), None)
 
     with st.popover("Discard all", icon=":material/delete:", key=f"discard_{target}"):
         st.write(f"Delete all your work on **{title_of(target)}**? This cannot be undone.")
-        st.button("Delete it", type="primary", on_click=discard)
+        st.button("Delete it", type="primary", on_click=state.attempt, args=(discard,))

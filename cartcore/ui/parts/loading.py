@@ -17,7 +17,7 @@ from cartcore.ui.shell import state
 from cartcore.ui.shell.navigation import page_path
 from cartcore.ui.text import plain
 from cartcore.ui.visit import current_visit
-from cartcore.ui.visitors import can_open_server_paths, is_local, server_path
+from cartcore.ui.visitors import HOW_TO_OWN, LOCAL_OWNER, can_open_server_paths, server_path
 from cartcore.ui.widgets.uploads import FORMATS, ScanChoice, file_drop
 
 _TURNS = {
@@ -28,21 +28,31 @@ _TURNS = {
 }
 
 
-def scan_choice() -> ScanChoice:
-    return state.remembered("scan", None, ScanChoice)
+def _offered() -> ScanChoice:
+    """What was last given to the page, until a knee of it opens."""
+    return state.remembered("offered scan", None, ScanChoice)
+
+
+def _opened() -> ScanChoice:
+    """The input that the open knee came from."""
+    return state.remembered("opened scan", None, ScanChoice)
 
 
 def show_ways_in() -> DeltaGenerator:
     """Returns the place for a picture of the sample."""
-    choice = scan_choice()
+    choice, owner = _offered(), current_visit().owner
     own, sample = st.columns([3, 2], border=True)
     with own:
         st.subheader("Your own scan", anchor=False)
         st.write(f"{FORMATS}. A whole exam is fine, and so is a study file that CartCore saved.")
         file_drop("Files or a zip", "scan_files", choice.open)
         file_drop("A folder", "scan_folder", choice.open, folder=True)
-        if can_open_server_paths():
-            _ask_for_path(choice)
+        if can_open_server_paths(owner):
+            _ask_for_path(choice, owner)
+        else:
+            st.caption(
+                f"If this is your own computer, {HOW_TO_OWN} for your files and saved edits."
+            )
     with sample:
         st.subheader("No scan at hand?", anchor=False)
         st.write("The sample is simulated, so its cartilage is known exactly.")
@@ -54,15 +64,16 @@ def show_ways_in() -> DeltaGenerator:
     return picture_place
 
 
-def _ask_for_path(choice: ScanChoice) -> None:
+def _ask_for_path(choice: ScanChoice, owner: str) -> None:
     def open_path() -> None:
         try:
-            choice.open(server_path(st.session_state["scan_path"]))
+            choice.open(server_path(st.session_state["scan_path"], owner))
         except InputError as error:
             choice.open([])
             choice.refusal = error
 
-    label = "A path on this computer" if is_local() else "A path in the server's shared folder"
+    is_local = owner == LOCAL_OWNER
+    label = "A path on this computer" if is_local else "A path in the server's shared folder"
     with (
         st.form("scan_path_form", clear_on_submit=True, border=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
@@ -72,36 +83,48 @@ def _ask_for_path(choice: ScanChoice) -> None:
 
 
 def open_what_was_chosen() -> bool:
-    """Make a study of the input. False while that is refused, or waits for an answer."""
+    """Make a study of the input. False while that waits for an answer.
 
-    choice = scan_choice()
-    source = choice.source
+    An input that is refused whole changes nothing: the open knee stays, with its other series.
+    """
+    offered, opened = _offered(), _opened()
+    if offered.source is not None:
+        _open_choice(offered)
+        if offered.catalogue:
+            if state.current_study():
+                st.button("Keep the knee that is open", on_click=offered.open, args=(None,))
+            return False
+    _open_choice(opened)
+    return opened.source is None or opened.series is not None
+
+
+def _open_choice(choice: ScanChoice) -> None:
+    source, visit = choice.source, current_visit()
     only: Path | Upload | None = source if isinstance(source, Path) else None
     if isinstance(source, list) and len(source) == 1:
         only = source[0]
     name, content = only if isinstance(only, tuple) else (str(only), only)
-    visit = current_visit()
     visit.is_opening = source is not None and not (choice.series or choice.refusal)
     try:
         if content and name.lower().endswith(SUFFIX) and not choice.refusal:
             state.set_study(open_study(content, visit.owner))
             st.rerun()
         series = choice.load()
-        if series and choice.opened is not series:
+        study = choice.studies.get(choice.chosen)
+        if series and not (study and study is visit.study):
             with st.spinner("Opening the series"):
-                _open(state.new_study(series), choice)
+                _open(study or state.new_study(series), choice)
             st.rerun()
     except InputError as error:
         choice.series, choice.refusal = None, error
         st.rerun()
     visit.is_opening = False
-    return source is None or series is not None
 
 
 def _open(study: Study, choice: ScanChoice) -> None:
     state.set_study(study)
-    choice.opened = choice.series
-    state.remembered("scan", None, lambda: choice)
+    choice.studies[choice.chosen] = study
+    state.remembered("opened scan", None, lambda: choice)
 
 
 def describe_series(series: Series) -> None:
@@ -130,7 +153,7 @@ def offer_saved_work(study: Study) -> None:
 
 def offer_turns(study: Study) -> None:
     """For files that do not say which way is up."""
-    choice = scan_choice()
+    choice = _opened()
     if choice.series is None or choice.series.orientation_known:
         return
 

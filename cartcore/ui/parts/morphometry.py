@@ -5,6 +5,7 @@ from functools import partial
 
 import streamlit as st
 
+from cartcore.errors import InputError
 from cartcore.io.exports.meshes import MESH_TYPES
 from cartcore.io.labels import load_labels
 from cartcore.io.sources.files import Upload
@@ -12,7 +13,7 @@ from cartcore.io.tables.writing import csv_bytes
 from cartcore.measure.change import thickness_difference
 from cartcore.measure.morphometry import Morphometry, measure_morphometry
 from cartcore.measure.morphometry.solids import mesh_files
-from cartcore.methods.registry import RECOMMENDED
+from cartcore.methods.registry import METHODS, RECOMMENDED
 from cartcore.report.maps import difference_map, thickness_map
 from cartcore.report.plates import plate_rows
 from cartcore.report.surfaces import knee_3d
@@ -76,11 +77,15 @@ def result_names(study: Study | None) -> list[str]:
 
 def choose_result(label: str, names: list[str], key: str) -> str:
     """A new upload or correction becomes the choice; otherwise the choice is kept."""
-    key = state.study_key(f"{key}_{names[0]}")
-    chosen: str = st.selectbox(
-        label, names, format_func=state.title_of_result, key=key, persist_state="session", width=210
-    )
+    kept = state.choosing(f"{key}_{names[0]}", names)
+    chosen: str = st.selectbox(label, names, format_func=state.title_of_result, width=210, **kept)
     return chosen
+
+
+def method_of(study: Study, name: str) -> str | None:
+    """The method behind a name of `result_names`, if there is one."""
+    method = found.method if (found := study.segmentations().get(name)) else name
+    return method if method in METHODS else None
 
 
 def morphometry_of(study: Study | None, name: str) -> Morphometry:
@@ -88,9 +93,11 @@ def morphometry_of(study: Study | None, name: str) -> Morphometry:
     if uploaded and name == UPLOADED:
         return uploaded
     assert study, "only an uploaded map is offered without a study"
-    if name == RECOMMENDED and name not in study.results:
+    if method := method_of(study, name):
         with state.progress_bar() as progress:
-            study.run(name, region=study.region, progress=progress)
+            study.update([method], progress)
+        if refusal := study.refusal(method):
+            raise InputError(refusal)
     with st.spinner("Measuring"):
         return study.morphometry(name)
 

@@ -6,11 +6,11 @@ from cartcore.methods.cheong.shape_model import ShapeModel, load_shape_model
 from cartcore.methods.registry import title_of
 from cartcore.segmentation import Provenance, Segmentation
 from cartcore.study import REFERENCE, Study
+from cartcore.study.models import SHAPES_FILE, kept_model
 from cartcore.training.shapes.fit import FEWEST_OUTLINES, fit_shape_model
 from cartcore.ui.parts.downloads import offer
 from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
-from cartcore.ui.widgets.choices import kept_model
 
 
 def show_own_model_controls(study: Study, model: ShapeModel) -> None:
@@ -18,7 +18,8 @@ def show_own_model_controls(study: Study, model: ShapeModel) -> None:
         st.success("Both shape model methods now use your model on this knee.")
         offer("shape_model.npz", "For another knee, or for `--shape-model`.", model.to_bytes)
         if st.button("Go back to the built-in model", icon=":material/restart_alt:"):
-            _use(study, None)
+            with refusals():
+                _use(study, None)
         return
     left, right = st.columns(2, gap="large")
     with left:
@@ -55,6 +56,6 @@ def _own_labels(study: Study) -> dict[str, Segmentation]:
 
 def _use(study: Study, model: ShapeModel | None) -> None:
     """Change the model, and bring the results that depend on it up to date."""
-    study.use_shape_model(kept_model(model.to_bytes(), "shapes.npz") if model else None)
+    study.use_shape_model(kept_model(model.to_bytes(), SHAPES_FILE) if model else None)
     study.update(list(study.results))
     st.rerun()

@@ -6,6 +6,7 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from cartcore.resources import ROOT
+from cartcore.ui.visit import current_visit
 
 _HERE = Path(__file__).parent
 _SECTIONS = {
@@ -42,6 +43,7 @@ def _open_first_page() -> None:
 
 def show_navigation() -> Page:
     """Put the pages in the sidebar, and return the one that the browser asks for."""
+    current_visit()  # The printed link's token is gone once the page changes.
     logo = (_HERE / "logo.svg").read_text("utf-8")
     icon = logo.replace("0 0 150 32", "0 0 32 32")
     # Unless it has an icon first, the browser fetches the page's own from Google's font server.

@@ -2,23 +2,25 @@
 
 import secrets
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from cartcore.errors import InputError
 from cartcore.memo import Memo, Value
-from cartcore.methods.registry import DEFAULT_METHODS, title_of
+from cartcore.methods.registry import title_of
 from cartcore.progress import Progress
 from cartcore.series import Series
 from cartcore.study import Study
 from cartcore.ui.shell.navigation import page_path, show_navigation
 from cartcore.ui.shell.sample import load_sample
-from cartcore.ui.text import plain, refusals
-from cartcore.ui.viewer.edits import receive_edits
+from cartcore.ui.text import plain
 from cartcore.ui.viewer.encoding import layer_of
+from cartcore.ui.viewer.mailbox import open_mailbox
 from cartcore.ui.visit import current_visit
 
 _QUIET_SECONDS = 0.2  # a bar for anything quicker would only flicker, and delay the result
@@ -31,10 +33,8 @@ def set_up_page(title: str, summary: str = "", *, about_open_knee: bool = True) 
         show_navigation()
         st.rerun()
     st.set_page_config(page_title=f"{title} · CartCore")
+    open_mailbox()
     study = current_study()
-    if study:
-        study.refresh()
-    receive_edits()
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title(title, anchor=False, width="content")
         st.caption(summary)
@@ -54,8 +54,7 @@ def set_study(study: Study) -> None:
     visit = current_visit()
     visit.study, visit.serial, visit.memo = study, secrets.token_hex(4), Memo()
     visit.is_opening = False
-    # A study that comes with results keeps to those.
-    study.choose_methods(study.results or DEFAULT_METHODS)
+    visit.wants_default_methods = study.located is None
     visit.positions.pop(study.series.voxel_hash, None)
 
 
@@ -94,9 +93,11 @@ def _offer_a_knee() -> None:
 
 
 def restore_saved_work(study: Study) -> None:
-    """Run the methods that have saved edits again, so that the edits show."""
-    with refusals(), progress_bar() as progress:
-        study.restore(progress)
+    """Run the methods that have saved edits but no result yet, so that the edits show."""
+    with progress_bar() as progress:
+        study.update(
+            [name for name in study.edits.methods() if name not in study.results], progress
+        )
 
 
 def new_study(series: Series) -> Study:
@@ -171,4 +172,28 @@ def showing(name: str, value: Any, tell: Callable[[Any], None]) -> dict[str, Any
     """The arguments of a widget that shows `value`, and passes a new one to `tell`."""
     key = study_key(name)
     st.session_state[key] = value
-    return {"key": key, "on_change": lambda: tell(st.session_state[key])}
+    return {"key": key, "on_change": lambda: attempt(tell, st.session_state[key])}
+
+
+def choosing(name: str, options: Sequence[Any]) -> dict[str, Any]:
+    """The same for a choice that is kept with the open knee. At first it is the first option."""
+    chosen = _choices()
+    if chosen.get(name) not in options:
+        chosen[name] = options[0]
+    return showing(name, chosen[name], partial(choose, name))
+
+
+def choose(name: str, value: Any) -> None:
+    _choices()[name] = value
+
+
+def _choices() -> dict[str, Any]:
+    return remembered("choices", None, dict)
+
+
+def attempt(action: Callable[..., Any], *arguments: Any) -> None:
+    """For a widget's callback, in which a refusal would otherwise end the page."""
+    try:
+        action(*arguments)
+    except InputError as refusal:
+        st.toast(plain(refusal), icon=":material/block:", duration="long")

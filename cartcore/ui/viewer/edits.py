@@ -1,71 +1,50 @@
-"""Taking in the editor's edits, on whichever page is open. `web/work.js` lists their forms."""
+"""Carrying out one of the editor's edits. `web/work.js` lists their forms."""
 
 from typing import Any
 
 import numpy as np
-import streamlit as st
 
 from cartcore.errors import InputError
 from cartcore.segmentation import Cartilage
 from cartcore.study import TRACING, Study
-from cartcore.ui.text import plain
-from cartcore.ui.viewer.components import mount, reported
+from cartcore.study.filling import gap_at
 from cartcore.ui.viewer.encoding import from_runs
-from cartcore.ui.visit import current_visit
-from cartcore.ui.visitors import LOCAL_OWNER, OWNER_COOKIE
 
-_KEY = "mailbox"
 _CARTILAGES = {cartilage.label: cartilage for cartilage in Cartilage}
 
 
-def apply_edit(study: Study, edit: dict[str, Any]) -> None:
-    target = edit["target"]
-    match edit["kind"]:
-        case "pixels":
-            _require_result(study, target)
-            labels, sent = from_runs(edit["runs"], study.series.grid.shape[1:])
-            study.edit_slice(target, edit["slice"], labels, sent | edit.get("whole", False))
-        case "fill":
-            _require_result(study, target)
-            study.fill_between(target, edit["first"], edit["last"])
-        case "revert":
-            study.revert(target, edit["slices"])
-        case "clicks":
-            study.edits.set_clicks(target, edit["slice"], edit["plates"])
-        case "contours":
-            drawn = [(_CARTILAGES[c["label"]], np.array(c["points"])) for c in edit["contours"]]
-            study.edits.set_start_contours(target, edit["slice"], drawn)
+def apply_edit(study: Study, edit: dict[str, Any]) -> str | None:
+    """Save the edit, unless it is saved already. Returns what there is to tell of it."""
+    kind, target, name, edits = edit["kind"], edit["target"], edit["name"], study.edits
+    if kind in ("undo", "redo"):
+        edits.retrace(target, name, forwards=kind == "redo")
+    elif edits.slices_of_edit(target, name):
+        pass  # The server stopped before it could say so.
+    elif kind == "pixels":
+        shape = study.series.grid.shape[1:]
+        stroke, (seen, _) = from_runs(edit["runs"], shape), from_runs(edit["seen"], shape)
+        study.draw(target, edit["slice"], *stroke, seen, settles=edit["settles"], name=name)
+    elif kind == "fill":
+        return _fill(study, target, edit["slice"], name)
+    elif kind == "settle":
+        edits.settle(target, edit["slices"], name)
+    elif kind == "revert":
+        edits.revert(target, [edit["slice"]], name)
+    elif kind == "clicks":
+        edits.set_clicks(target, edit["slice"], edit["plates"], name)
+    elif kind == "contours":
+        drawn = [(_CARTILAGES[each["label"]], np.array(each["points"])) for each in edit["drawn"]]
+        instead_of = [_CARTILAGES[label] for label in edit["insteadOf"]]
+        edits.set_start_contours(target, edit["slice"], drawn, instead_of, name)
+    return None
 
 
-def _require_result(study: Study, target: str) -> None:
-    """An edit that waited through a reload may arrive before its method has run again."""
-    if target != TRACING and target not in study.results:
-        study.restore()
+def _fill(study: Study, target: str, index: int, name: str) -> str:
+    if target != TRACING:
+        # An edit that waited through a restart may arrive before its method has run again.
         study.update([target])
-
-
-def receive_edits() -> None:
-    """Save each edit in the browser's outbox once, in order, and tell the browser so."""
-    visit = current_visit()
-    study = visit.study
-    series = study.series.voxel_hash if study else ""
-    problems = []
-    batch = reported(_KEY, "outbox")
-    # After a restart the browser repeats its last batch, which may be long out of date.
-    for edit in batch["edits"] if batch.get("serial") == visit.serial else []:
-        if study and edit["number"] > visit.last_saved_edit.get(series, 0):
-            try:
-                apply_edit(study, edit)
-            except InputError as error:
-                problems.append(error)
-            visit.last_saved_edit[series] = edit["number"]
-    data = {
-        "series": series,
-        "serial": visit.serial,
-        "saved": visit.last_saved_edit.get(series, 0),
-        "cookie": None if visit.owner == LOCAL_OWNER else f"{OWNER_COOKIE}={visit.owner}",
-    }
-    with st.container(key=f"unseen_{_KEY}"):
-        mount("mailbox", key=_KEY, data=data, on_outbox_change=lambda: None)
-    for problem in problems:
-        st.toast(plain(problem), icon=":material/block:", duration="long")
+        if refusal := study.refusal(target):
+            raise InputError(refusal)
+    first, last = gap_at(study.current(target), study.edits.slices(target), index)
+    study.fill_between(target, first, last, name=name)
+    return f"Filled in between slices {first + 1} and {last + 1}, for each tissue that both hold."

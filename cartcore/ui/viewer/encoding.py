@@ -50,6 +50,14 @@ class EncodedLabels:
         self.described = {
             "id": self.id,
             "labels": self.tissues,
+            "untraced": {
+                part.label: np.flatnonzero(~at).tolist()
+                for part, at in segmentation.slices_by_cartilage.items()
+            },
+            "filled": {
+                tissue.value: np.flatnonzero(at).tolist()
+                for tissue, at in segmentation.filled_slices.items()
+            },
             "hasBones": not held.isdisjoint(BONES),
             "slices": [
                 base64.b64encode(found.tobytes()).decode() if is_labelled else None

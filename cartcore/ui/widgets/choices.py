@@ -3,33 +3,57 @@
 Each widget is set from the study on every run, and its callback tells the study.
 """
 
-import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from cartcore.io.sources.atomic import write_file
-from cartcore.methods.registry import METHODS, RECOMMENDED, title_of
+from cartcore.errors import InputError
+from cartcore.io.sources.files import Upload
+from cartcore.methods.registry import DEFAULT_METHODS, METHODS, RECOMMENDED, title_of
 from cartcore.parameters import ParameterSpec, Region
 from cartcore.study import Study
-from cartcore.study.store import data_folder
+from cartcore.study.models import NETWORK_FILE, kept_model
 from cartcore.ui.shell import state
 from cartcore.ui.text import plain, show_refusal
 from cartcore.ui.visit import current_visit
+from cartcore.ui.widgets.uploads import file_drop
 
 _CONTROLS_PER_ROW = 4
 
 
+@contextmanager
+def _heard_on_any_page() -> Iterator[None]:
+    """For controls whose change must arrive even if a change of page overtakes it.
+
+    A busy server reads only the browser's latest message, and the one that asks for another page
+    holds the values of `app.py`'s widgets alone. So these are drawn as that script's.
+    """
+    context: Any = get_script_run_ctx()
+    with context.run_with_active_hash(context.pages_manager.main_script_hash):
+        yield
+
+
+def add_default_methods(study: Study) -> None:
+    """Once for each new knee. Pages that do not show the methods start none."""
+    visit = current_visit()
+    if visit.wants_default_methods:
+        study.choose_methods([*DEFAULT_METHODS, *study.methods])
+        visit.wants_default_methods = False
+
+
+@_heard_on_any_page()
 def method_picker(study: Study) -> list[str]:
     def choose(wanted: list[str]) -> None:
         study.choose_methods(name for name in METHODS if name in wanted)
         for name in set(study.methods) - set(wanted):
             st.toast(f"{title_of(name)} holds your edits, so it stays.")
 
+    add_default_methods(study)
     chosen = [name for name in METHODS if name in study.methods]
     st.pills(
         "Methods",
@@ -75,6 +99,7 @@ def show_refusals(study: Study) -> None:
         )
 
 
+@_heard_on_any_page()
 def request_controls(study: Study, methods: list[str]) -> None:
     """Only the open tab's controls are drawn, as they slow the page."""
     panel = st.expander("Parameters", icon=":material/tune:", key="parameters", on_change="rerun")
@@ -121,8 +146,8 @@ def _parameter_controls(study: Study, method: str) -> None:
             key=f"reset_{method}",
             icon=":material/restart_alt:",
             disabled=chosen == type(chosen)(),
-            on_click=study.choose_parameters,
-            args=(method, None),
+            on_click=state.attempt,
+            args=(study.choose_parameters, method, None),
         )
 
 
@@ -139,29 +164,28 @@ def parameter_control(spec: ParameterSpec, kind: type, **common: Any) -> Any:
     return widget(min_value=low, max_value=high, step=step, format="%g", **common)
 
 
-def kept_model(content: bytes, name: str) -> Path:
-    """A model that came as bytes, as a file in the user's data folder."""
-    path = data_folder() / "models" / hashlib.sha256(content).hexdigest() / name
-    write_file(path, content)
-    return path
-
-
 def _model_control(study: Study) -> None:
-    visit, key = current_visit(), state.study_key("model")
+    visit = current_visit()
 
-    def use(upload: Any) -> None:
-        visit.model = kept_model(upload.getvalue(), "fine-tuned.onnx") if upload else None
-        study.use_model(visit.model)
+    def use(files: list[Upload]) -> None:
+        path = kept_model(files[0][1], NETWORK_FILE) if files else None
+        try:
+            study.use_model(path)
+        except InputError:
+            if path and path != study.model:
+                path.unlink()
+            raise
+        visit.model = path
 
     if study.model:
         st.write("**Network:** your fine-tuned model finds the bones, and the U-Net's cartilage.")
-        st.button("Go back to the built-in model", on_click=use, args=(None,))
+        st.button("Go back to the built-in model", on_click=state.attempt, args=(use, []))
         return
-    st.file_uploader(
+    file_drop(
         "Fine-tuned model",
+        "model",
+        lambda files: state.attempt(use, files),
         type="onnx",
-        key=key,
         help="A file from `cartcore train`. It replaces the built-in network in this tab.",
         max_upload_size=100,
-        on_change=lambda: use(st.session_state[key]),
     )

@@ -1,7 +1,7 @@
 """Uploading a scan, and choosing its series, echo and spacing."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from cartcore.io.scans.catalogue import Catalogue, SeriesEntry
 from cartcore.io.sources.files import Source, Upload
 from cartcore.io.sources.refusals import MissingSpacing
 from cartcore.series import Series, Spacing
+from cartcore.study import Study
 from cartcore.ui.shell import state
 from cartcore.ui.text import plain, show_refusal
 
@@ -54,7 +55,10 @@ def file_drop(
 
 @dataclass
 class ScanChoice:
-    """An input, what the user has chosen of it, and what came of that and is `opened`."""
+    """An input, what the user has chosen of it, and what came of that.
+
+    `studies` holds those that were opened, so that each is as it was left on coming back to it.
+    """
 
     source: Source | None = None
     catalogue: Catalogue | None = None
@@ -62,11 +66,16 @@ class ScanChoice:
     echo: int = 1
     spacing_mm: Spacing | None = None
     series: Series | None = None
-    opened: Series | None = None
+    studies: dict[Hashable, Study] = field(default_factory=dict)
     refusal: InputError | None = None
     id: str = field(default_factory=secrets.token_hex)
 
-    def open(self, source: Source) -> None:
+    @property
+    def chosen(self) -> Hashable:
+        number = self.catalogue and self.catalogue.entry(self.number).number
+        return number, self.echo, self.spacing_mm
+
+    def open(self, source: Source | None) -> None:
         vars(self).update(vars(ScanChoice(source)))
 
     def choose(self, number: int | None, echo: int = 1, spacing_mm: Spacing | None = None) -> None:

@@ -80,7 +80,7 @@ export class Controls {
     this.drawProfile();
   }
 
-  /** A bar for each slice, as tall as its cartilage is large, marked if flagged or edited. */
+  /** A bar for each slice, as tall as its cartilage is large, marked by what was done there. */
   drawProfile() {
     const { data, geometry, panels, editor } = this.viewer;
     const layer = panels.map((panel) => panel.layer).find((found) => found?.described);
@@ -91,7 +91,9 @@ export class Controls {
     const bars = areas.map((area, slice) => {
       const bar = element("i");
       bar.classList.toggle("flagged", data.flagged.includes(slice));
+      bar.classList.toggle("guided", editor?.isGuided(slice) ?? false);
       bar.classList.toggle("edited", editor?.isEdited(slice) ?? false);
+      bar.classList.toggle("filled", Boolean(layer?.filledOn(slice).length));
       bar.style.height = `${10 + (90 * area) / largest}%`;
       return bar;
     });

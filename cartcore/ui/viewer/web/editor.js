@@ -1,11 +1,12 @@
 // The editor's toolbar and commands, on the viewer's first panel.
 import { button, clamp, element, group, slider, swatch } from "./dom.js";
-import { outboxWatchers, unsavedEdits } from "./outbox.js";
+import { isSavingFailing, outboxWatchers, unsavedEdits } from "./outbox.js";
 import { Brush, Clicks, ControlPoints, Polygon, StartContour } from "./tools.js";
 import { Work } from "./work.js";
 
 const BRUSH_LIMITS_MM = [0.5, 12];
-const CLOSING_HINT = "Click corners or drag. Close at the first point, or with Enter. Esc cancels.";
+const CLOSING_HINT = "Click corners or drag. Close at the first point, or with Enter.";
+const CORNERS_HINT = "Enter closes the shape. Backspace takes back the last point. Esc cancels.";
 const OVERRULED_HINT =
   "Your edits on this slice overrule the method. Revert the slice to see what it finds.";
 
@@ -59,15 +60,17 @@ export class Editor {
 
   update(given) {
     const { viewer } = this;
-    const isSameJob = this.given?.history === given.history;
+    const isSameJob = ["history", "canDraw"].every((key) => this.given?.[key] === given[key]);
     if (!isSameJob) this.tool?.finish?.();
     this.given = given;
-    this.work = new Work(viewer.data.series, given, viewer.panels[0].layer);
+    this.work = new Work(given, viewer.panels[0].layer);
     if (isSameJob) return;
-    this.tools = this.allTools.filter(({ needs }) => !needs || given[needs]);
+    this.tools = this.allTools.filter(({ needs }) => given[needs ?? "canDraw"]);
     const natural = given.clicksPerPlate ? "Clicks" : given.isTracing ? "Polygon" : "Points";
-    const remembered = choices.target === given.target ? choices.tool : natural;
-    Object.assign(choices, { target: given.target, tool: remembered });
+    const preferred = [choices.target === given.target && choices.tool, natural];
+    const names = this.tools.map(({ name }) => name);
+    const tool = preferred.find((name) => names.includes(name)) ?? names[0];
+    Object.assign(choices, { target: given.target, tool });
     this.buildBar();
   }
 
@@ -85,8 +88,12 @@ export class Editor {
       made.prepend(swatch(colour));
       return made;
     });
+    const complete = "What this slice does not hold is absent. With Shift, on all traced slices";
     const commands = [
       keyed("F", "Fill between", "Fill in between drawn slices", () => this.fillBetween()),
+      ...(this.given.isTracing
+        ? [keyed("C", "Complete", complete, (event) => this.complete(event.shiftKey))]
+        : []),
       keyed("X", "None here", "This slice holds nothing to outline", () => this.markEmpty()),
       keyed("Del", "Revert slice", "Forget what you did on this slice", () => this.revert()),
     ];
@@ -126,6 +133,17 @@ export class Editor {
     return this.viewer.data.bones.includes(label);
   }
 
+  /** Nobody should change what they cannot see. */
+  isHidden(label) {
+    return !this.viewer.isShown(label);
+  }
+
+  /** The chosen tissue's label, which is shown from now on. */
+  paint() {
+    if (this.isHidden(this.tissue.label)) this.viewer.toggle(this.tissue.label);
+    return this.tissue.label;
+  }
+
   withinImage([row, column]) {
     const { rows, columns } = this.viewer.geometry;
     return [clamp(row, 0, rows - 1), clamp(column, 0, columns - 1)];
@@ -133,6 +151,10 @@ export class Editor {
 
   isEdited(slice) {
     return this.work.edited.has(slice);
+  }
+
+  isGuided(slice) {
+    return Boolean(this.work.clicks[slice] || this.work.contours[slice]?.length);
   }
 
   shortcuts() {
@@ -152,9 +174,10 @@ export class Editor {
       "[": () => this.setBrush(this.brushMm - 0.5),
       "]": () => this.setBrush(this.brushMm + 0.5),
       f: () => this.fillBetween(),
+      c: () => this.complete(shift),
       x: () => this.markEmpty(),
       delete: () => this.revert(),
-      backspace: () => this.revert(),
+      backspace: () => (this.tool.stepBack ? this.tool.stepBack() : this.revert()),
       enter: () => this.tool.finish?.(),
       escape: () => this.tool.cancel?.(),
       "ctrl+z": () => this.retrace(shift),
@@ -183,10 +206,7 @@ export class Editor {
   };
 
   press(event, panel) {
-    const { viewer } = this;
-    // Nobody should draw what they cannot see.
-    if (viewer.overlay === "Off") viewer.setOverlay("Outline");
-    if (!viewer.isShown(this.tissue.label)) viewer.toggle(this.tissue.label);
+    if (this.viewer.overlay === "Off") this.viewer.setOverlay("Outline");
     this.tell(null);
     return this.tool.press(event, panel);
   }
@@ -201,9 +221,9 @@ export class Editor {
     this.viewer.redraw();
   }
 
-  commitPixels(draft, evenIfSame) {
+  commitPixels(draft, settles) {
     this.draft = null;
-    this.work.commitPixels(draft, evenIfSame);
+    this.work.commitPixels(draft, settles);
     this.viewer.redraw();
   }
 
@@ -217,34 +237,34 @@ export class Editor {
 
   markEmpty() {
     if (this.tool instanceof Clicks) return this.work.commitClicks(this.slice, []);
+    if (!this.given.canDraw) return;
     const draft = this.work.draft(this.slice);
-    this.commitPixels(
-      { ...draft, after: draft.before.map((label) => (this.isBone(label) ? label : 0)) },
-      !draft.wasLabelled,
-    );
+    draft.after = draft.before.map((one) => (this.isBone(one) || this.isHidden(one) ? one : 0));
+    this.commitPixels(draft, this.given.isTracing);
+  }
+
+  /** In a tracing, a tissue that a slice lacks is untraced until the slice is said to be complete. */
+  complete(everywhere) {
+    if (!this.given.isTracing) return;
+    const slices = [...this.work.edited].filter((slice) => everywhere || slice === this.slice);
+    if (!slices.length) return this.tell("Trace this slice first, or press X if it holds nothing.");
+    this.work.commit({ kind: "settle", slice: this.slice, slices });
+    const which = everywhere ? "the traced slices do" : "this slice does";
+    this.tell(`What ${which} not hold now counts as absent.`);
   }
 
   /** Forgets the slice's edits, or else the clicks or contours that the tool made there. */
   revert() {
-    if (this.isEdited(this.slice)) this.work.commitRevert(this.slice);
+    if (this.isEdited(this.slice)) this.work.commit({ kind: "revert", slice: this.slice });
     else this.tool.revert?.();
   }
 
-  /** Fills the gap between drawn slices that the user is in, or else the shorter one beside them. */
+  /** The server finds the gap, since it knows which tissue was drawn on which slice. */
   fillBetween() {
-    const { slice } = this;
-    const drawn = [...this.work.edited].sort((a, b) => a - b);
-    const [gap] = drawn
-      .slice(1)
-      .map((last, i) => [drawn[i], last])
-      .filter(([first, last]) => last - first > 1 && first <= slice && slice <= last)
-      .sort((a, b) => a[1] - a[0] - (b[1] - b[0]));
-    if (!gap)
+    const drawn = [...this.work.edited];
+    if (Math.min(...drawn) > this.slice || Math.max(...drawn) < this.slice || drawn.length < 2)
       return this.tell("Draw on two slices with a gap between them, then fill in from either.");
-    this.work.commitFill(...gap);
-    this.tell(
-      `Filled in between slices ${gap[0] + 1} and ${gap[1] + 1}, for each tissue that both hold.`,
-    );
+    this.work.commit({ kind: "fill", slice: this.slice });
   }
 
   /** Before the panel is drawn: a stroke under way goes on top of whatever the server last sent. */
@@ -264,10 +284,11 @@ export class Editor {
     this.size.parentElement.style.visibility = tool instanceof Brush ? "" : "hidden";
     this.undo.disabled = !work.record.done.length;
     this.redo.disabled = !work.record.undone.length;
-    this.hint.textContent =
-      this.message ?? (tool.needs && this.isEdited(this.slice) ? OVERRULED_HINT : tool.hint);
-    const isSaving = unsavedEdits(work.series).length > 0;
-    this.status.textContent = isSaving ? "Saving…" : "All edits saved";
+    const usual = tool.needs && this.isEdited(this.slice) ? OVERRULED_HINT : tool.hint;
+    this.hint.textContent = this.message ?? (tool.points?.length ? CORNERS_HINT : usual);
+    const isSaving = unsavedEdits(this.given.work).length > 0;
+    const waiting = isSavingFailing() ? "Not saved" : "Saving…";
+    this.status.textContent = isSaving ? waiting : "All edits saved";
     this.status.classList.toggle("saving", isSaving);
   }
 }

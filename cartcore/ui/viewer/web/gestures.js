@@ -93,12 +93,13 @@ export function listenToKeys(viewer, signal) {
     const target = event.composedPath()[0];
     const hasFocus = viewer.root.contains(target);
     const key = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key?.toLowerCase();
-    // Other controls keep their own keys.
-    if (
-      !hasFocus &&
-      (!viewer.root.matches(":hover") || target.matches("input, textarea, [role=slider]"))
-    )
-      return;
+    // Other controls keep their own keys. A list that was chosen from and has shut needs no letters.
+    const isShutList = target.matches("[role=combobox]:not([aria-expanded=true])");
+    const isPointedAt = viewer.root.matches(":hover");
+    const isOurs = isShutList
+      ? isPointedAt || (viewer.editor && key.length === 1 && key !== " ")
+      : isPointedAt && !target.matches("input, textarea, [role=slider]");
+    if (!hasFocus && !isOurs) return;
     if (hasFocus && target.matches("input") && key.startsWith("arrow")) return;
     if (hasFocus && target.matches("button:focus-visible") && [" ", "enter"].includes(key)) return;
     const action = viewer.editor?.actionFor(key, event.shiftKey) ?? actions[key];

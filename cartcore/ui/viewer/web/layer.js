@@ -36,6 +36,19 @@ export class Layer {
     return this.changed.get(slice)?.labelled ?? this.described.slices[slice] !== null;
   }
 
+  /** Whether the tissue was looked for on this slice. */
+  speaksFor(slice, label) {
+    if (countPixels(this.runs(slice), label)) return true;
+    const { labels, untraced } = this.described;
+    return this.isLabelled(slice) && labels.includes(label) && !untraced[label]?.includes(slice);
+  }
+
+  /** The labels that were interpolated on this slice. */
+  filledOn(slice) {
+    const { filled } = this.described;
+    return Object.keys(filled).filter((label) => filled[label].includes(slice)).map(Number);
+  }
+
   mask(slice) {
     return paintRuns(new Uint8Array(this.geometry.rows * this.geometry.columns), this.runs(slice));
   }
@@ -77,7 +90,7 @@ export class Disagreement extends Layer {
     const labelled = this.layers.filter((layer) => layer.isLabelled(slice));
     const masks = new Map(labelled.map((layer) => [layer, layer.mask(slice)]));
     for (const label of new Set(labelled.flatMap((layer) => layer.described.labels))) {
-      const voters = labelled.filter((layer) => layer.described.labels.includes(label));
+      const voters = labelled.filter((layer) => layer.speaksFor(slice, label));
       const votes = voters.map((layer) => masks.get(layer));
       for (const layer of voters.length > 1 ? voters : []) {
         forEachRun(layer.runs(slice), (start, length, found) => {

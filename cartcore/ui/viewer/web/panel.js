@@ -136,7 +136,8 @@ export class Panel {
       const path = pathOf(layer.outlines(slice), (found) => found === label);
       if (viewer.overlay === "Fill") this.fill(path, colour, 0.45);
       else this.stroke(path, "#00000080", 3); // a dark rim keeps the colour clear on bright cartilage
-      this.stroke(path, colour, viewer.overlay === "Fill" ? 1 : 1.75);
+      const dashes = layer.filledOn(slice).includes(label) ? [7, 4] : [];
+      this.stroke(path, colour, viewer.overlay === "Fill" ? 1 : 1.75, dashes);
     }
     if (against && viewer.isShown("reference")) {
       const path = pathOf(against.outlines(slice), (label) => viewer.isShown(label));
@@ -160,12 +161,12 @@ export class Panel {
     const { layer } = this;
     if (!layer) return [];
     if (!layer.isLabelled(slice)) return ["This slice is not labelled"];
-    const kinds =
-      layer instanceof Disagreement
-        ? VERDICTS
-        : this.viewer.data.tissues.filter(({ label }) => layer.described.labels.includes(label));
-    const areaOf = ({ label, name, colour }) =>
-      element("span", { title: name }, swatch(colour), layer.areaMm2(slice, label).toFixed(0));
-    return [...kinds.map(areaOf), "mm²"];
+    const entry = ({ name, colour }, text) => element("span", { title: name }, swatch(colour), text);
+    const area = (kind) => entry(kind, layer.areaMm2(slice, kind.label).toFixed(0));
+    if (layer instanceof Disagreement) return [...VERDICTS.map(area), "mm²"];
+    const areas = this.viewer.data.tissues
+      .filter(({ label }) => layer.described.labels.includes(label))
+      .map((kind) => (layer.speaksFor(slice, kind.label) ? area(kind) : entry(kind, "untraced")));
+    return [...areas, layer.filledOn(slice).length ? "mm², filled in" : "mm²"];
   }
 }

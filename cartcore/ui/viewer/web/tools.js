@@ -23,7 +23,9 @@ class Tool {
   }
 
   mark(mask, pixel, label) {
-    if (label || !this.editor.isBone(mask[pixel])) mask[pixel] = label;
+    const { editor } = this;
+    const isSpared = editor.isBone(mask[pixel]) ? !label : editor.isHidden(mask[pixel]);
+    if (!isSpared) mask[pixel] = label;
   }
 }
 
@@ -31,7 +33,7 @@ export class Brush extends Tool {
   press(event, panel) {
     const { editor } = this;
     const draft = editor.work.draft(editor.slice);
-    const label = this.erases || event.shiftKey ? 0 : editor.tissue.label;
+    const label = this.erases || event.shiftKey ? 0 : editor.paint();
     let last = panel.pointOf(event);
     const move = (moved) => {
       const point = panel.pointOf(moved);
@@ -97,7 +99,8 @@ export class ControlPoints extends Tool {
       // Only the ground between the old outline and the new one changes hands.
       draft.after.set(draft.before);
       forPixelsWound([pulled, points.toReversed()], geometry, (pixel, turns) => {
-        if (turns > 0 || draft.before[pixel] === label) draft.after[pixel] = turns > 0 ? label : 0;
+        if (turns > 0) this.mark(draft.after, pixel, label);
+        else if (draft.before[pixel] === label) draft.after[pixel] = 0;
       });
       this.dragged = pulled[held.i];
       editor.preview(draft);
@@ -138,6 +141,7 @@ export class ControlPoints extends Tool {
 /** A closed shape, drawn by clicking its corners or by dragging round it. */
 export class Polygon extends Tool {
   points = [];
+  presses = []; // how many points there were before each
 
   press(event, panel) {
     const point = panel.pointOf(event);
@@ -147,6 +151,7 @@ export class Polygon extends Tool {
     const atStart = () => this.grasped([this.points[0]], this.points.at(-1), panel) === 0;
     const hasLeftStart = () =>
       this.points.some((other) => this.grasped([this.points[0]], other, panel) < 0);
+    this.presses.push(this.points.length);
     this.points.push(point);
     return {
       move: (moved) => this.points.push(panel.pointOf(moved)),
@@ -160,14 +165,20 @@ export class Polygon extends Tool {
     if (points.length > 2) this.use(points);
   }
 
+  /** Takes back the last corner, or the last stretch that was dragged. */
+  stepBack() {
+    this.points.length = this.presses.pop() ?? 0;
+    this.editor.viewer.redraw();
+  }
+
   cancel() {
-    this.points = [];
+    Object.assign(this, { points: [], presses: [] });
     this.editor.viewer.redraw();
   }
 
   use(points) {
     const draft = this.editor.work.draft(this.slice);
-    const label = this.erases ? 0 : this.editor.tissue.label;
+    const label = this.erases ? 0 : this.editor.paint();
     forPixelsWound([points], this.geometry, (pixel) => this.mark(draft.after, pixel, label));
     this.editor.commitPixels(draft);
   }
@@ -184,17 +195,15 @@ export class Polygon extends Tool {
 
 export class StartContour extends Polygon {
   use(points) {
-    const { work, tissue } = this.editor;
+    const label = this.editor.paint();
     const inImage = points.map((point) => this.editor.withinImage(point));
-    const others = (work.contours[this.slice] ?? []).filter(
-      ({ label }) => label !== tissue.label,
-    );
-    work.commitContours(this.slice, [...others, { label: tissue.label, points: inImage }]);
+    this.editor.work.commitContours(this.slice, [{ label, points: inImage }], [label]);
   }
 
   revert() {
     const { work, slice } = this.editor;
-    if (work.contours[slice]?.length) work.commitContours(slice, []);
+    const labels = work.contours[slice]?.map(({ label }) => label);
+    if (labels?.length) work.commitContours(slice, [], labels);
   }
 
   draw(panel, pointer) {

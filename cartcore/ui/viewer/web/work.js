@@ -1,23 +1,25 @@
 // What the user has drawn: the server's last word, with the edits made since laid over it.
 //
-// An edit has a `target` and one of these forms. edits.py is the other end.
-//   {kind: "pixels", slice, runs, whole}   the pixels that change, or the whole slice
-//   {kind: "fill", first, last}
-//   {kind: "revert", slices}
-//   {kind: "clicks", slice, plates}        lists of points, or null to forget the slice's
-//   {kind: "contours", slice, contours}    [{label, points}]
-import { post } from "./outbox.js";
+// An edit has a `target`, a `name` and one of these forms. edits.py is the other end.
+//   {kind: "pixels", slice, runs, seen, settles}   the pixels that change, and the slice before
+//   {kind: "fill", slice}                          the gap at this slice
+//   {kind: "settle", slices}                       what these slices do not hold is absent
+//   {kind: "revert", slice}
+//   {kind: "clicks", slice, plates}                lists of points, or null to forget the slice's
+//   {kind: "contours", slice, drawn, insteadOf}    [{label, points}], in place of these labels'
+//   {kind: "undo"}, {kind: "redo"}                 of the edit that has this name
+import { post, unsavedEdits } from "./outbox.js";
 import { paintRuns, runsFromText, runsOfChange, runsToText } from "./runs.js";
 
 const records = new Map(); // by `history`, so that undo outlives a change of page
 
-const range = (start, end) => Array.from({ length: end - start }, (_, i) => start + i);
-
 export class Work {
-  constructor(series, given, layer) {
-    const name = given.history;
-    if (!records.has(name)) records.set(name, { unconfirmed: [], done: [], undone: [] });
-    Object.assign(this, { series, layer, given, record: records.get(name) });
+  constructor(given, layer) {
+    if (!records.has(given.history)) {
+      const unconfirmed = unsavedEdits(given.work).filter(({ target }) => target === given.target);
+      records.set(given.history, { unconfirmed, done: [], undone: [] });
+    }
+    Object.assign(this, { layer, given, record: records.get(given.history) });
     this.clicks = { ...given.clicks };
     this.contours = { ...given.contours };
     this.edited = new Set(given.edited);
@@ -29,31 +31,33 @@ export class Work {
   show(edit) {
     const { kind, slice } = edit;
     if (kind === "clicks") this.clicks[slice] = edit.plates;
-    if (kind === "contours") this.contours[slice] = edit.contours;
-    if (kind === "fill") range(edit.first, edit.last).forEach((filled) => this.edited.add(filled));
+    if (kind === "contours") {
+      const others = this.contours[slice]?.filter(({ label }) => !edit.insteadOf.includes(label));
+      this.contours[slice] = [...(others ?? []), ...edit.drawn];
+    }
     if (kind === "pixels") {
-      const mask = this.layer.mask(slice);
-      this.layer.change(
-        slice,
-        paintRuns(edit.whole ? mask.fill(0) : mask, runsFromText(edit.runs)),
-      );
+      this.layer.change(slice, paintRuns(this.layer.mask(slice), runsFromText(edit.runs)));
       this.edited.add(slice);
     }
-    for (const reverted of kind === "revert" ? edit.slices : []) {
-      this.edited.delete(reverted);
-      if (this.given.isTracing) this.layer.change(reverted, new Uint8Array(), false);
+    if (kind === "revert") {
+      this.edited.delete(slice);
+      if (this.given.isTracing) this.layer.change(slice, new Uint8Array(), false);
     }
   }
 
-  send(edit) {
-    this.show(edit);
-    this.record.unconfirmed.push(post({ ...edit, series: this.series, target: this.given.target }));
+  /** `looks` is shown until the server has answered. */
+  send(edit, looks) {
+    this.show(looks);
+    const { work, target } = this.given;
+    this.record.unconfirmed.push({ ...looks, number: post({ ...edit, work, target }) });
   }
 
-  commit(edit, reverse, slice = edit.slice) {
-    this.record.done.push({ edit, reverse, slice });
+  /** `reverse` is only how an undo looks meanwhile: another tab may have drawn there too. */
+  commit(edit, reverse = {}) {
+    const name = crypto.getRandomValues(new Uint32Array(3)).join("-");
+    this.record.done.push({ name, edit, reverse });
     this.record.undone = [];
-    this.send(edit);
+    this.send({ ...edit, name }, edit);
   }
 
   /** A slice as it is now, and a copy, `after`, to draw on and pass to `commitPixels`. */
@@ -62,28 +66,14 @@ export class Work {
     return { slice, before, after: before.slice(), wasLabelled: this.layer.isLabelled(slice) };
   }
 
-  commitPixels({ slice, before, after, wasLabelled }, evenIfSame = false) {
-    const patch = (to, from) => ({
-      kind: "pixels",
-      slice,
-      runs: runsToText(runsOfChange(to, from)),
-    });
-    const edit = patch(after, before);
+  commitPixels({ slice, before, after, wasLabelled }, settles = false) {
+    const text = (to, from) => runsToText(runsOfChange(to, from));
+    const runs = text(after, before);
     this.layer.change(slice, before, wasLabelled);
-    if (!edit.runs && !evenIfSame) return;
-    this.commit(edit, wasLabelled ? patch(before, after) : { kind: "revert", slices: [slice] });
-  }
-
-  commitRevert(slice) {
-    const asItIs = { kind: "pixels", slice, runs: runsToText(this.layer.runs(slice)), whole: true };
-    this.commit({ kind: "revert", slices: [slice] }, asItIs, slice);
-  }
-
-  commitFill(first, last) {
+    if (!runs && !settles) return;
     this.commit(
-      { kind: "fill", first, last },
-      { kind: "revert", slices: range(first + 1, last) },
-      first + 1,
+      { kind: "pixels", slice, runs, seen: text(before), settles },
+      wasLabelled ? { kind: "pixels", slice, runs: text(before, after) } : { kind: "revert", slice },
     );
   }
 
@@ -94,9 +84,10 @@ export class Work {
     );
   }
 
-  commitContours(slice, contours) {
-    const edit = (drawn) => ({ kind: "contours", slice, contours: drawn });
-    this.commit(edit(contours), edit(this.contours[slice] ?? []));
+  commitContours(slice, drawn, insteadOf) {
+    const replaced = this.contours[slice]?.filter(({ label }) => insteadOf.includes(label));
+    const edit = { kind: "contours", slice, drawn, insteadOf };
+    this.commit(edit, { ...edit, drawn: replaced ?? [] });
   }
 
   /** Undoes or redoes one step, and returns the slice where that shows. */
@@ -105,7 +96,8 @@ export class Work {
     const step = (forwards ? undone : done).pop();
     if (!step) return null;
     (forwards ? done : undone).push(step);
-    this.send(forwards ? step.edit : step.reverse);
-    return step.slice;
+    const { name, edit, reverse } = step;
+    this.send({ kind: forwards ? "redo" : "undo", name }, forwards ? edit : reverse);
+    return edit.slice;
   }
 }

@@ -55,13 +55,12 @@ def read_header(file: InputFile, files: Sequence[InputFile]) -> VolumeHeader:
     units = header.get("space units") or header.get("units") or ["mm"]
     affine[:3] *= _MM_PER_UNIT.get(units[-1], 1.0)
     # pynrrd would unpack without a limit, so it is asked only for the type of the values.
-    no_values = {key: header[key] for key in ("type", "endian") if key in header} | {
-        "encoding": "raw"
-    }
+    one_value = {key: header[key] for key in ("type", "endian") if key in header}
+    one_value |= {"encoding": "raw", "dimension": 1, "sizes": np.ones(1, int)}
     return VolumeHeader(
         "NRRD",
         sizes,
-        nrrd.read_data(no_values | {"dimension": 1, "sizes": np.zeros(1, int)}, io.BytesIO()).dtype,
+        nrrd.read_data(one_value, io.BytesIO(bytes(8))).dtype,
         affine,
         companion(file, data_name, files) if data_name else file,
         states_orientation=signs is not None and "space directions" in header,

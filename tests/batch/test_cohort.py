@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,8 +13,10 @@ from cartcore.batch import Job, cohort, read_cohort, run_cohort
 from cartcore.batch.review import open_knee, update_edited_knees, update_knee
 from cartcore.batch.table import thumbnail_path
 from cartcore.errors import InputError
+from cartcore.io.exports import image_nifti_bytes
 from cartcore.locate.locator import Located
 from cartcore.segmentation import Cartilage
+from tests.study.conftest import paint
 
 UNET = Job(("unet",))
 
@@ -120,6 +123,70 @@ def test_a_correction_updates_the_table_and_outlives_a_rerun(manifest, worked_on
     assert [update_edited_knees(out), update_edited_knees(out)] == [1, 0]
     assert set(read_cohort(out).provenance) == {"automatic"}
     assert not (out / "a" / "unet-corrected.nii.gz").exists()
+
+
+def correct(out, knee, pixels=100):
+    study = open_knee(out, knee)
+    paint(study, "unet", 9, 0, slice(0, pixels))
+    update_knee(out, knee, study)
+
+
+def pixels_added(out):
+    rows = read_cohort(out).query("cartilage == 'femoral'")
+    added = (rows.volume_mm3 - rows.automatic_volume_mm3) / (2.8 * 0.45**2)
+    return dict(zip(rows.subject, added.round(), strict=True))
+
+
+@pytest.fixture
+def other_scan(knee, tmp_path):
+    brighter = replace(knee.series, voxels=knee.series.voxels + 1)
+    (tmp_path / "other.nii.gz").write_bytes(image_nifti_bytes(brighter))
+
+
+def test_a_correction_follows_its_scan_to_another_row(manifest, worked_on, other_scan, tmp_path):
+    out = tmp_path / "out"
+    run_cohort(manifest("a,,,a.nii.gz,", "b,,,other.nii.gz,"), out, UNET)
+    correct(out, "a")
+    for rows, expected in (
+        (("a,,right,a.nii.gz,", "b,,,other.nii.gz,"), {"a": 100, "b": 0}),
+        (("a,,right,other.nii.gz,", "b,,,a.nii.gz,"), {"a": 0, "b": 100}),
+        (("a,,,a.nii.gz,",), {"a": 100}),
+    ):
+        status = run_cohort(manifest(*rows), out, UNET)
+        assert pixels_added(out) == expected
+        assert status.kept + status.done == status.total
+
+
+def test_corrections_follow_moved_scans_of_any_subject(manifest, worked_on, other_scan, tmp_path):
+    out = tmp_path / "out"
+    run_cohort(manifest("膝,,,a.nii.gz,", "肘,,,other.nii.gz,"), out, UNET)
+    for name, pixels in zip(read_cohort(out).knee.unique(), (10, 20), strict=True):
+        correct(out, name, pixels)
+    (tmp_path / "moved").mkdir()
+    for name in "a.nii.gz", "other.nii.gz":
+        (tmp_path / name).rename(tmp_path / "moved" / name)
+    run_cohort(manifest("膝,,,moved/a.nii.gz,", "肘,,,moved/other.nii.gz,"), out, UNET)
+    assert pixels_added(out) == {"膝": 10, "肘": 20}
+
+
+def test_a_scan_that_is_listed_twice_keeps_its_corrections_apart(manifest, worked_on, tmp_path):
+    out, knees = tmp_path / "out", manifest("a,,,a.nii.gz,", "b,,,a.nii.gz,")
+    run_cohort(knees, out, UNET)
+    correct(out, "a")
+    run_cohort(knees, out, Job(("unet",), region="box"))
+    assert pixels_added(out) == {"a": 100, "b": 0}
+
+
+def test_a_knee_that_fails_by_its_own_clicks_can_be_mended(manifest, worked_on, tmp_path):
+    out, knees, job = tmp_path / "out", manifest("a,,,a.nii.gz,"), Job(("unet", "asm"))
+    run_cohort(knees, out, job)
+    table = read_cohort(out)
+    first, second = (thumbnail_path(out, table, "a", name).read_bytes() for name in job.methods)
+    assert first != second
+    open_knee(out, "a").edits.set_clicks("asm", 9, [np.array([[150, 100], [150, 101]])])
+    assert "mm apart" in run_cohort(knees, out, job).failures["a"]
+    open_knee(out, "a").edits.set_clicks("asm", 9, None)
+    assert run_cohort(knees, out, job).failures == {}
 
 
 def test_a_second_run_into_the_same_folder_is_refused(manifest, tmp_path):

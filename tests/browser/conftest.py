@@ -38,7 +38,8 @@ def usual_profile(chromium):
 
 @pytest.fixture
 def new_tab(chromium, usual_profile, server):
-    """Opens a tab. A `stranger` has a browser profile, and so cookies, of their own.
+    """Opens a tab. A `stranger` has a browser profile, and so cookies, of their own, which a
+    second tab `beside` theirs shares.
 
     Afterwards, no tab may have met an error, even a passing one, or have asked
     anything of another machine.
@@ -46,10 +47,13 @@ def new_tab(chromium, usual_profile, server):
     tabs = []
     with ExitStack() as opened:
 
-        def open_tab(server=server, stranger=False):
-            profile = chromium.new_context(**WINDOW) if stranger else usual_profile
+        def open_tab(server=server, stranger=False, beside=None):
+            profile = beside.page.context if beside else usual_profile
+            if stranger and not beside:
+                profile = chromium.new_context(**WINDOW, ignore_https_errors=True)
+                opened.callback(profile.close)
             tabs.append(Tab(profile, server, stranger))
-            opened.callback(profile.close if stranger else tabs[-1].page.close)
+            opened.callback(tabs[-1].page.close)
             return tabs[-1]
 
         yield open_tab

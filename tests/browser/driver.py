@@ -16,6 +16,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pandas
+import psutil
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
@@ -82,6 +83,17 @@ class Server:
             yield
         finally:
             self.process.send_signal(signal.SIGCONT)
+
+    @contextmanager
+    def without_room(self):
+        """No file of the server's can grow, as on a full disk."""
+        process = psutil.Process(self.process.pid)
+        limits = process.rlimit(psutil.RLIMIT_FSIZE)
+        process.rlimit(psutil.RLIMIT_FSIZE, (0, limits[1]))
+        try:
+            yield
+        finally:
+            process.rlimit(psutil.RLIMIT_FSIZE, limits)
 
     def restart(self):
         self.kill()
@@ -151,6 +163,13 @@ class Tab:
         """Give files to the page's first uploader, and wait for their image."""
         self.uploader.set_input_files(list(paths))
         return self.wait_for_image()
+
+    def add_reference(self, path):
+        """On the Load page."""
+        self.page.get_by_text("Reference, if you have one").click()
+        self.page.locator("input[type=file]").last.set_input_files(path)
+        expect(self.main).to_contain_text("In use:")
+        return self.settle()
 
     def wait_for_image(self):
         expect(self.viewer).to_have_attribute("aria-busy", "false")
@@ -237,6 +256,16 @@ class Tab:
         expect(self.viewer.locator("figcaption")).to_have_text(list(titles))
         expect(self.viewer.locator(".readout")).to_contain_text(["mm²"] * len(titles))
         return self.settle()
+
+    def warns_on_closing(self):
+        return not self.page.evaluate(
+            "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+        )
+
+    def marked_slices(self, kind):
+        """The numbers of the slices that the bar below the image marks so."""
+        marks = f"[...viewer.controls.profile.children].map(bar => bar.matches('.{kind}'))"
+        return (np.flatnonzero(self.ask_viewer(marks)) + 1).tolist()
 
     def wait_until_saved(self):
         self.page.wait_for_function("!JSON.parse(sessionStorage['cartcore-outbox']).edits.length")

@@ -1,5 +1,7 @@
 """The Cohort page in a real browser."""
 
+import base64
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -20,7 +22,7 @@ def cohort(knee, tmp_path):
         "*a*,12,right,scan.nii.gz,truth.nii.gz\n"
         "b,0,right,broken.nii.gz,\n"
     )
-    run_cohort(tmp_path / "manifest.csv", tmp_path / "out", Job(methods=("unet",)), jobs=1)
+    run_cohort(tmp_path / "manifest.csv", tmp_path / "out", Job(methods=("unet", "bssm")), jobs=1)
     return tmp_path / "out"
 
 
@@ -40,6 +42,19 @@ def test_a_knee_corrected_from_the_cohort_page_changes_the_table(tab, cohort, kn
     for label, count in (("Knees", "3"), ("Failed", "1"), ("Corrected", "0")):
         expect(count_shown(tab, label)).to_have_text(count)
     expect(tab.main).to_contain_text("Subject *a*")
+    expect(tab.main).to_contain_text("b_0_right failed. The file 'broken.nii.gz'")
+    tab.settle().choose("Method", "BSSM")
+    thumbnail = (cohort / "a-_0_right" / "thumbnail-bssm.png").read_bytes()
+    expect(tab.main.locator("img")).to_have_attribute(
+        "src", f"data:image/png;base64,{base64.b64encode(thumbnail).decode()}"
+    )
+    listed = tab.reload().table("cohort_review.csv")
+    assert (set(listed.method), listed.femoral_mm3.count()) == ({"bssm"}, 2)
+    row = listed.knee.tolist().index("a-_12_right")
+    tab.main.get_by_test_id("stDataFrame").click(
+        position={"x": 40, "y": 35 * (row + 1.5)}, delay=50
+    )
+    expect(tab.main.locator("h3")).to_have_text("a-_12_right")
     for name, text in (
         ("Distributions", "Femoral volume (mm³): median"),
         ("Agreement", "Median Dice"),
@@ -51,6 +66,7 @@ def test_a_knee_corrected_from_the_cohort_page_changes_the_table(tab, cohort, kn
     tab.settle().button("Open in the editor").click()
     expect(tab.main.locator("h1")).to_have_text("Edit")
     expect(tab.viewer.locator(".tools")).to_be_visible()
+    expect(tab.viewer.locator("figcaption")).to_have_text("BSSM")
     automatic = tab.wait_for_image().labels_on_view()
     tab.viewer.focus()
     tab.press("b", "1")
@@ -62,5 +78,6 @@ def test_a_knee_corrected_from_the_cohort_page_changes_the_table(tab, cohort, kn
 
     table = read_cohort(cohort)
     [row] = table.query("provenance == 'corrected' and cartilage == 'femoral'").itertuples()
+    assert (row.knee, row.method) == ("a-_12_right", "bssm")
     added_mm3 = added_pixels * knee.series.grid.voxel_volume_mm3
     assert row.volume_mm3 - row.automatic_volume_mm3 == pytest.approx(added_mm3, abs=0.01)

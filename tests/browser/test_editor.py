@@ -59,7 +59,13 @@ def test_polygon_brush_eraser_fill_and_undo_give_the_shapes_drawn(tab, disc):
     tab.drag((90, 90), (95, 95))
     tab.press("Control+z")
     tab.wait_until_saved()
-    expect(tab.main).to_contain_text("7 of 12 slices traced")
+    expect(tab.main).to_contain_text("4 of 12 slices traced, 3 filled in")
+    assert tab.marked_slices("filled") == [3, 4, 5]
+    tab.show_slice(3)
+    expect(tab.viewer.locator(".readout")).to_have_text("63untracedmm², filled in")
+    tab.show_slice(9)
+    tab.press("c")
+    expect(tab.viewer.locator(".readout [title=Femoral]")).to_have_text("0")
 
     mask = traced(tab)
     drawn = [0, 1, *range(5, 12)]
@@ -95,7 +101,48 @@ def test_two_tabs_draw_on_one_slice_without_undoing_each_other(tab, new_tab, dis
         draw_box(each, top, 60, top + 10, 100)
         each.wait_until_saved()
     tab.page.bring_to_front()
-    assert (traced(tab) == 2).sum() == 800
+    tab.press("b", "2")
+    tab.click((55, 80))
+    tab.wait_until_saved().press("Control+z", "Control+z")
+    tab.wait_until_saved()
+    mask = traced(tab)
+    assert (mask[4, 50:60, 60:100] == 2).sum() == np.count_nonzero(mask) == 400
+
+
+def test_keys_and_tools_change_only_what_is_meant(tab, disc):
+    tab.open().upload(disc).go_to("Edit").choose("Work on", "Manual tracing")
+    expect(tab.viewer.locator("figcaption")).to_have_text("Tracing")
+    tab.wait_for_image().press("b")
+    expect(tab.viewer.get_by_role("button", name="Brush")).to_have_attribute("aria-pressed", "true")
+    expect(tab.page.get_by_role("combobox", name="Work on")).to_have_value("Manual tracing")
+
+    tab.press("p")
+    draw_box(tab, 20, 60, 30, 100)
+    tab.press("2")
+    tab.click((39.5, 59.5), (39.5, 99.5), (49.5, 99.5), (90, 200))
+    tab.press("Backspace")
+    tab.click((49.5, 59.5))
+    tab.press("Enter", "Backspace")
+
+    tab.viewer.get_by_title("Show or hide: tibial").click()
+    tab.press("e")
+    tab.drag((10, 80.5), (60, 80.5))
+    tab.wait_until_saved()
+    assert np.bincount(traced(tab).ravel())[[2, 4]].tolist() == [400 - 10 * 8, 400]
+
+
+def test_a_stroke_waits_while_the_disk_is_full(tab, disc):
+    tab.open().upload(disc).edit("Manual tracing")
+    with tab.server.without_room():
+        draw_box(tab, 20, 60, 30, 100)
+        expect(tab.viewer.locator(".status")).to_have_text("Not saved")
+        expect(tab.main).to_contain_text("has room")
+        tab.reload().wait_for_image()
+        expect(tab.viewer.locator(".status")).to_have_text("Not saved")
+        assert (tab.labels_on_view() == 2).sum() == 400
+    expect(tab.viewer.locator(".status")).to_have_text("All edits saved")
+    assert not tab.warns_on_closing()
+    assert (traced(tab) == 2).sum() == 400
 
 
 def test_a_correction_survives_a_rerun_a_reload_and_a_killed_server(new_tab, knee_zip, tmp_path):
@@ -134,8 +181,10 @@ def test_a_correction_survives_a_rerun_a_reload_and_a_killed_server(new_tab, kne
             server.kill()
         assert expected[110, 130] == 6
         server.restart()
-        tab.open().upload(knee_zip)
-        tab.wait_until_saved()
+        assert tab.open().warns_on_closing()
+        tab.upload(knee_zip).wait_until_saved()
+        tab.go_to("Segment").wait_for_outlines("BSSM, corrected", "NNCM", "ACMM")
+        expect(tab.main).to_contain_text("BSSM: searched the box.")
 
         corrected = read_dicom_mask(tab.go_to("Download").download("bssm-corrected.nii.gz"))[index]
         areas = tab.table("areas.csv").set_index(["method", "slice", "cartilage"])["pixels"]
@@ -158,6 +207,14 @@ def test_clicks_guide_the_shape_model_and_a_contour_starts_the_snake(tab, knee, 
     assert np.nonzero(tab.labels_on_view() == 4)[1].max() > short + 8
     tab.click(*ends)
     tab.wait_until_saved()
+    tab.wait_in_viewer(f"Math.abs({RIGHTMOST_TIBIAL} - {short}) < 5")
+    assert tab.marked_slices("guided") == [index + 1]
+
+    # Ends that are refused leave no outline to draw on, and can be taken back.
+    tab.drag(ends[1], (ends[0][0], ends[0][1] + 3))
+    expect(tab.main).to_contain_text("mm apart")
+    expect(tab.viewer.get_by_role("button", name="Brush")).to_have_count(0)
+    tab.press("Control+z")
     tab.wait_in_viewer(f"Math.abs({RIGHTMOST_TIBIAL} - {short}) < 5")
 
     # The snake keeps to the part of the plate that the contour was drawn round.

@@ -33,7 +33,7 @@ def test_a_folder_of_pictures_is_asked_for_its_spacing_and_can_be_turned(tab, kn
 
 
 @pytest.mark.real_scans
-def test_of_a_whole_exam_the_right_series_opens_and_another_can_be_chosen(tab, shared):
+def test_of_a_whole_exam_the_right_series_opens_and_another_can_be_looked_at(tab, shared, tmp_path):
     tab.open().page.get_by_label("A path on this computer").fill(
         str(shared / "knees" / "clinical_study.zip")
     )
@@ -43,8 +43,20 @@ def test_of_a_whole_exam_the_right_series_opens_and_another_can_be_chosen(tab, s
     expect(tab.main).to_contain_text("24, 4.29 mm apart")
     expect(tab.main.locator("img.thumbnail[src^='data:']")).to_have_count(6)
     expect(tab.page.get_by_role("button", name="Series 5").first).to_be_disabled()
-    tab.button("Series 6").click()
+    (tmp_path / "areas.csv").write_text("slice,cartilage,area_mm2\n5,femoral,100")
+    tab.add_reference(tmp_path / "areas.csv").go_to("Segment")
+    tab.page.get_by_text("Parameters", exact=True).click()
+    tab.page.get_by_text("Box", exact=True).click()
+
+    (tmp_path / "wrong.zip").write_text("no scan")
+    tab.go_to("Load").uploader.set_input_files(tmp_path / "wrong.zip")
+    expect(tab.main.get_by_role("alert")).to_contain_text("wrong.zip")
+    tab.settle().button("Series 6").click()
     expect(tab.main).to_contain_text("6: SAG T1")
+    expect(tab.main).not_to_contain_text("In use:")
+    tab.settle().button("Series 3").click()
+    expect(tab.main).to_contain_text("In use: a table of areas")
+    expect(tab.settle().go_to("Download").main).to_contain_text("BSSM: searched the box.")
 
 
 def test_a_reference_is_mapped_by_the_user_and_travels_in_the_study_file(tab, new_tab, tmp_path):

@@ -85,6 +85,12 @@ def test_bright_marrow_is_refused_and_one_button_runs_the_network(tab, tmp_path)
     link.click()
     expect(tab.viewer.locator("output.flagged")).to_have_text(f"Slice {number} of 16")
 
+    count = flags.locator("summary p").inner_text()
+    tab.edit("U-Net").press("b")
+    tab.click((80, 80))
+    expect(tab.main).to_contain_text("1 of 16 slices corrected")
+    expect(tab.settle().main).to_contain_text(count)
+
 
 def test_every_page_can_be_the_first_one_opened(new_tab, tmp_path):
     with Server(tmp_path) as fresh:

@@ -151,3 +151,17 @@ def test_a_histogram_counts_every_knee_and_names_its_outlier_as_text(table_of):
     bars, outliers = cohort_charts.distribution_chart(values["tibial"], "volume (mm³)").data
     assert bars.y.sum() == 21
     assert outliers.customdata.tolist() == [["<b>x</b>", "&lt;b&gt;x&lt;/b&gt;"]]
+
+
+def test_a_visit_without_a_side_pairs_with_its_subjects_only_one(table_of):
+    scans = [("a", "right", "0", 1), ("a", "", "1", 0.9)]
+    scans += [("b", "left", "0", 1), ("b", "right", "0", 1), ("b", "", "1", 0.5)]
+    table = table_of(
+        *(
+            knee(f"k{i}", size, subject=subject, side=side, visit=visit)
+            for i, (subject, side, visit, size) in enumerate(scans)
+        )
+    )
+    changes = groups.change_by_visit(table, "unet", "total", "0")
+    assert changes.knees["change_percent"].to_dict() == pytest.approx({"k1": -10})
+    assert changes.ambiguous == 1

@@ -16,11 +16,14 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pandas
+import psutil
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
+from cartcore.ui.visitors import TOKEN_COOKIE
+
 ROOT = Path(__file__).resolve().parents[2]
-PATIENCE_S = 120
+PATIENCE_S = int(os.environ.get("PATIENCE_S", 120))
 
 expect.set_options(timeout=PATIENCE_S * 1000)
 
@@ -33,16 +36,15 @@ def launch_chromium(playwright):
 
 
 class Server:
-    """`streamlit run app.py` on a free port, with its saved work, log and temporary files apart."""
+    """`cartcore app` on a free port, with its saved work, log and temporary files apart."""
 
-    def __init__(self, folder, *options, script=ROOT / "app.py", **environment):
+    def __init__(self, folder, **environment):
         self.data, self.temporary, self.log = folder / "data", folder / "tmp", folder / "server.log"
         self.temporary.mkdir(parents=True, exist_ok=True)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        self.command = [sys.executable, "-m", "streamlit", "run", str(script), *options]
-        self.command += [f"--server.port={port}", "--server.headless=true"]
+        self.command = [sys.executable, "-m", "cartcore", "app", f"--port={port}", "--no-browser"]
         folders = {"CARTCORE_DATA": str(self.data), "TMPDIR": str(self.temporary)}
         self.environment = os.environ | folders | environment
 
@@ -64,6 +66,11 @@ class Server:
     def __exit__(self, *exception):
         self.kill()
 
+    @property
+    def link(self):
+        """The one that the command printed."""
+        return re.search(r"http://\S+token=\w+", self.log.read_text())[0]
+
     def kill(self):
         self.process.kill()
         self.process.wait()
@@ -77,6 +84,17 @@ class Server:
         finally:
             self.process.send_signal(signal.SIGCONT)
 
+    @contextmanager
+    def without_room(self):
+        """No file of the server's can grow, as on a full disk."""
+        process = psutil.Process(self.process.pid)
+        limits = process.rlimit(psutil.RLIMIT_FSIZE)
+        process.rlimit(psutil.RLIMIT_FSIZE, (0, limits[1]))
+        try:
+            yield
+        finally:
+            process.rlimit(psutil.RLIMIT_FSIZE, limits)
+
     def restart(self):
         self.kill()
         self.__enter__()
@@ -85,8 +103,12 @@ class Server:
 class Tab:
     """One tab. `page` is Playwright's; `requests` and `errors` record all that it did."""
 
-    def __init__(self, context, server):
+    def __init__(self, context, server, stranger=False):
+        """Unless it is a `stranger`'s, the browser is one that has used the printed link."""
         self.server = server
+        if not stranger:
+            token = server.link.rpartition("=")[2]
+            context.add_cookies([{"name": TOKEN_COOKIE, "value": token, "url": server.url}])
         self.page = context.new_page()
         self.page.set_default_timeout(PATIENCE_S * 1000)
         self.log_start = len(server.log.read_text())
@@ -101,7 +123,14 @@ class Tab:
 
     def open(self, path=""):
         """Follow a link from outside, which starts a new visit."""
+        if self.page.url.startswith(self.server.url):
+            self.page.evaluate("sessionStorage.removeItem('cartcore-visit')")
         self.page.goto(f"{self.server.url}/{path}")
+        expect(self.main.locator("h1")).to_be_visible()
+        return self.settle()
+
+    def reload(self):
+        self.page.reload()
         expect(self.main.locator("h1")).to_be_visible()
         return self.settle()
 
@@ -134,6 +163,13 @@ class Tab:
         """Give files to the page's first uploader, and wait for their image."""
         self.uploader.set_input_files(list(paths))
         return self.wait_for_image()
+
+    def add_reference(self, path):
+        """On the Load page."""
+        self.page.get_by_text("Reference, if you have one").click()
+        self.page.locator("input[type=file]").last.set_input_files(path)
+        expect(self.main).to_contain_text("In use:")
+        return self.settle()
 
     def wait_for_image(self):
         expect(self.viewer).to_have_attribute("aria-busy", "false")
@@ -220,6 +256,16 @@ class Tab:
         expect(self.viewer.locator("figcaption")).to_have_text(list(titles))
         expect(self.viewer.locator(".readout")).to_contain_text(["mm²"] * len(titles))
         return self.settle()
+
+    def warns_on_closing(self):
+        return not self.page.evaluate(
+            "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+        )
+
+    def marked_slices(self, kind):
+        """The numbers of the slices that the bar below the image marks so."""
+        marks = f"[...viewer.controls.profile.children].map(bar => bar.matches('.{kind}'))"
+        return (np.flatnonzero(self.ask_viewer(marks)) + 1).tolist()
 
     def wait_until_saved(self):
         self.page.wait_for_function("!JSON.parse(sessionStorage['cartcore-outbox']).edits.length")

@@ -15,7 +15,10 @@ state.set_up_page("Compare", "Click a point in a chart to see its slice.")
 study = state.require_study()
 notices = st.container()
 
-with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+with (
+    state.heard_on_any_page(),
+    st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"),
+):
     methods = choices.method_picker(study)
     with st.container(horizontal=True, width="content", gap="xsmall"):
         baseline_place = st.empty()

@@ -17,6 +17,7 @@ from cartcore.locate.orientation import orient_by_anatomy
 from cartcore.progress import Progress, portion, silent
 from cartcore.series import Series
 from cartcore.study import Result, Study
+from cartcore.study.requests import Request
 
 
 def open_knee(folder: Path | str, knee: str, progress: Progress = silent) -> Study:
@@ -91,7 +92,10 @@ def _rewrite(task: Task, record: Record, opened: Study | None) -> None:
         if opened and opened.model == (task.job.model and Path(task.job.model)):
             earlier = {"located": opened.located, "model_hash": opened.model_hash}
         study = _with_saved_results(task, record, series, **earlier)
-        study.run_all(task.job.methods, task.job.parameters, task.job.region)
+        # As they ran for the cohort, whatever a tab has asked for, or the defaults have become.
+        for name, result in study.results.items():
+            request = Request.from_record(name, result.record())
+            study.run(name, request.parameters, request.region)
         study.restore()
         write_record(task, write_knee(task, study))
 

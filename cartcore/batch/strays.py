@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cartcore.batch.task import Task, read_record
+from cartcore.io.sources.atomic import refusing_unwritable
 
 
 def edits_files(folder: Path) -> list[Path]:
@@ -33,6 +34,7 @@ def bring_corrections_home(folder: Path, tasks: list[Task]) -> list[Task]:
     for task in tasks:
         name = wanted.get(task.folder)
         if name in strays and not (task.folder / name).exists():
-            strays.pop(name).rename(task.folder / name)
+            with refusing_unwritable(folder):
+                strays.pop(name).rename(task.folder / name)
             gained.append(task)
     return gained

@@ -93,10 +93,13 @@ def as_footprint(result: Segmentation | Footprint | DataFrame, grid: Grid) -> Fo
 
 
 def _with_total(areas_mm2: dict[str, Values]) -> dict[str, Values]:
-    """The total is of all three cartilages: a tibia-only method has none."""
+    """The total is of all three cartilages: a tibia-only method has none, nor has a tracing
+    in which no slice speaks for all three.
+    """
     if not all(cartilage in areas_mm2 for cartilage in Cartilage):
         return areas_mm2
-    return {TOTAL: np.sum([areas_mm2[cartilage] for cartilage in Cartilage], axis=0)} | areas_mm2
+    total = np.sum([areas_mm2[cartilage] for cartilage in Cartilage], axis=0)
+    return {TOTAL: total} | areas_mm2 if np.isfinite(total).any() else areas_mm2
 
 
 def count_by_slice(voxels: Indices, grid: Grid) -> Indices:

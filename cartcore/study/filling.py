@@ -1,6 +1,7 @@
 """Shape-based interpolation of the slices between two traced ones."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -14,68 +15,81 @@ from cartcore.tissues import CARTILAGES, SOFT_TISSUES, Label, is_among, only
 
 Field = NDArray[np.float64]
 
-NO_GAP = "Filling in needs two drawn slices that hold the same tissue, one on each side of the gap."
-
+_NO_GAP = (
+    "Filling in needs two drawn slices that hold the same tissue. Draw it on each side of the gap."
+)
 _CARTILAGE_LAST = sorted(SOFT_TISSUES, key=lambda tissue: tissue in CARTILAGES)
 """So that a meniscus never takes from what is measured."""
 _SMOOTHING_MM = 5.0
 _FARTHEST_MOVE_MM = 5.0
 
 
-def fill_gaps(
-    current: Segmentation, slices: Mapping[int, Marks], first: int | None, last: int | None
-) -> dict[int, tuple[Labels, list[Label]]]:
-    """The slices between drawn ones by index, each with the tissues that were filled in on it.
+@dataclass(frozen=True)
+class Gaps:
+    """Between the edited `slices` of `current`, which corrects `automatic` or is a tracing."""
 
-    Each tissue goes by the slices on which it was drawn. `first` and `last` limit the range.
-    """
-    low, high = first or 0, len(current.labels) if last is None else last
-    ends = {index for index in (first, last) if index is not None}
-    anchors = sorted(index for index in {*slices, *ends} if low <= index <= high)
-    if len(anchors) < 2 or not current.slice_is_labelled[anchors].all():
-        raise InputError(NO_GAP)
-    filled: dict[int, tuple[Labels, list[Label]]] = {}
-    for tissue, start, end in gaps(current, slices, ends):
-        if low <= start and end <= high:
-            one, other = (only(current.labels[index], (tissue,)) for index in (start, end))
-            planes = interpolate_slices(one, other, end - start - 1, current.grid.spacing_mm[1:])
-            for index, plane in enumerate(planes, start + 1):
-                earlier, tissues = filled.get(index, (plane, []))
-                filled[index] = np.where(plane, plane, earlier), [*tissues, tissue]
-    return dict(sorted(filled.items()))
+    current: Segmentation
+    slices: Mapping[int, Marks]
+    automatic: Labels | None
 
+    def filled(self, first: int | None, last: int | None) -> dict[int, tuple[Labels, list[Label]]]:
+        """The slices by index, each with the tissues that were filled in on it.
 
-def gaps(
-    current: Segmentation, slices: Mapping[int, Marks], ends: Collection[int] = ()
-) -> Iterator[tuple[Label, int, int]]:
-    """Each tissue with two slices that hold it, and between which it is drawn on none.
+        `first` and `last` limit the range.
+        """
+        current = self.current
+        low, high = first or 0, len(current.labels) if last is None else last
+        ends = {index for index in (first, last) if index is not None}
+        anchors = sorted(index for index in {*self.slices, *ends} if low <= index <= high)
+        if len(anchors) < 2 or not current.slice_is_labelled[anchors].all():
+            raise InputError(_NO_GAP)
+        filled: dict[int, tuple[Labels, list[Label]]] = {}
+        for tissue, start, end in self._by_tissue(ends - set(self.slices)):
+            if low <= start and end <= high:
+                one, other = (only(current.labels[index], (tissue,)) for index in (start, end))
+                planes = interpolate_slices(
+                    one, other, end - start - 1, current.grid.spacing_mm[1:]
+                )
+                for index, plane in enumerate(planes, start + 1):
+                    earlier, tissues = filled.get(index, (plane, []))
+                    filled[index] = np.where(plane, plane, earlier), [*tissues, tissue]
+        return dict(sorted(filled.items()))
 
-    The `ends` count as drawn. Between two traced slices that hold nothing, there is nothing.
-    """
-    drawn = {index: marks.drawn for index, marks in slices.items()}
-    for tissue in _CARTILAGE_LAST:
-        anchors = {index for index in drawn if tissue in drawn[index]}
-        anchors |= {index for index in ends if tissue not in current.filled_on(index)}
-        for start, end in pairwise(sorted(anchors)):
-            pair = current.labels[[start, end]]
-            is_blank = not (current.corrects or is_among(pair, SOFT_TISSUES).any())
-            if end - start > 1 and (is_blank or (pair == tissue.value).any(axis=(1, 2)).all()):
-                yield tissue, start, end
+    def at(self, index: int) -> tuple[int, int]:
+        """The ends of the shortest open gap at a slice. With none open, of all the filled ones."""
+        around = [gap for gap in self._by_tissue() if gap[1] <= index <= gap[2]]
+        if not around:
+            raise InputError(_NO_GAP)
+        still_open = [
+            (end - start, start, end)
+            for tissue, start, end in around
+            if not all(tissue in self.current.filled_on(at) for at in range(start + 1, end))
+        ]
+        if still_open:
+            return min(still_open)[1:]
+        return min(gap[1] for gap in around), max(gap[2] for gap in around)
 
+    def _by_tissue(self, more: Collection[int] = ()) -> Iterator[tuple[Label, int, int]]:
+        """Each tissue with the ends of a gap. The unedited slices in `more` count as drawn."""
+        for tissue in _CARTILAGE_LAST:
+            drawn = (index for index, marks in self.slices.items() if tissue in marks.drawn)
+            for start, end in pairwise(sorted([*drawn, *more])):
+                is_asked_for = start in more or end in more
+                if end - start > 1 and self._can_fill(tissue, [start, end], is_asked_for):
+                    yield tissue, start, end
 
-def gap_at(current: Segmentation, slices: Mapping[int, Marks], index: int) -> tuple[int, int]:
-    """The two ends of the shortest open gap at a slice. With none open, of all the filled ones."""
-    around = [gap for gap in gaps(current, slices) if gap[1] <= index <= gap[2]]
-    if not around:
-        raise InputError(NO_GAP)
-    still_open = [
-        (end - start, start, end)
-        for tissue, start, end in around
-        if not all(tissue in current.filled_on(between) for between in range(start + 1, end))
-    ]
-    if still_open:
-        return min(still_open)[1:]
-    return min(gap[1] for gap in around), max(gap[2] for gap in around)
+    def _can_fill(self, tissue: Label, ends: list[int], is_asked_for: bool) -> bool:
+        held = self.current.labels[ends] == tissue.value
+        if not held.any(axis=(1, 2)).all():
+            # Between two traced slices that hold nothing, there is nothing.
+            is_blank = not is_among(self.current.labels[ends], SOFT_TISSUES).any()
+            return is_blank and self.automatic is None
+        # A method's outline that was good enough at both ends is better than a guess.
+        return (
+            self.automatic is None
+            or is_asked_for
+            or not np.array_equal(held, self.automatic[ends] == tissue.value)
+        )
 
 
 def interpolate_slices(

@@ -23,7 +23,7 @@ from cartcore.segmentation import Labels, Mask, Segmentation
 from cartcore.series import Series, Side
 from cartcore.study.corrections import apply_edits, check_slice, check_stroke
 from cartcore.study.edits import SLICE_RECORDS, TRACING, Edits
-from cartcore.study.filling import fill_gaps
+from cartcore.study.filling import Gaps
 from cartcore.study.measures import REFERENCE, Measures
 from cartcore.study.requests import Request, Requests
 from cartcore.study.results import (
@@ -257,8 +257,8 @@ class Study(Measures):
             self.choose_methods([*self._chosen, name])
 
     def restore(self, progress: Progress = silent) -> None:
-        """`update` the methods that hold saved edits, so that those show."""
-        self.update(self.edits.methods(), progress)
+        """`update` the methods that have saved edits but no result, so that the edits show."""
+        self.update([name for name in self.edits.methods() if name not in self._results], progress)
 
     def locate(self, progress: Progress = silent) -> Located:
         """Find the bones, once."""
@@ -451,12 +451,17 @@ class Study(Measures):
     ) -> list[int]:
         """Interpolate each tissue between the slices on which it is drawn; return those filled.
 
-        `first` and `last` limit the range, and count as drawn. Where one end lacks a tissue, a
-        correction keeps the method's outline of it, and a tracing leaves it untraced.
+        `first` and `last` limit the range, and count as drawn. A tissue that one end lacks stays
+        untraced in a tracing. In a correction it keeps the method's outline, and so does one that
+        was changed at neither end.
         """
-        filled = fill_gaps(self.current(target), self.edits.slices(target), first, last)
+        filled = self.gaps(target).filled(first, last)
         self.edits.fill(target, filled, name)
         return list(filled)
+
+    def gaps(self, target: str) -> Gaps:
+        automatic = None if target == TRACING else self.automatic(target).labels
+        return Gaps(self.current(target), self.edits.slices(target), automatic)
 
     def refresh(self) -> bool:
         """Take in edits made in other tabs or processes, and say whether there were any."""
@@ -486,13 +491,12 @@ class Study(Measures):
                 self._results = self._results | {method: result}
 
     def _is_current(self, method: str) -> bool:
-        """By the parameters as the result has them, since another version's may be others."""
         result = self._results.get(method)
-        return bool(
-            result
-            and Request.from_record(method, result.record()) == self.request(method)
-            and result.inputs == self._inputs(method, result.parameters)
-        )
+        if result is None or result.inputs == self._inputs(method):
+            return result is not None
+        # Another version may have had other parameters, which is no reason to run it again.
+        is_as_asked = Request.from_record(method, result.record()) == self.request(method)
+        return is_as_asked and result.inputs == self._inputs(method, result.parameters)
 
     def _inputs(self, method: str, parameters: Mapping[str, Any] | None = None) -> str:
         values = asdict(self.request(method).parameters) if parameters is None else parameters

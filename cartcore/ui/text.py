@@ -23,6 +23,10 @@ def show_refusal(error: InputError | str) -> None:
     st.error(plain(error), icon=":material/block:")
 
 
+def toast_refusal(error: InputError) -> None:
+    st.toast(plain(error), icon=":material/block:", duration="long")
+
+
 @contextmanager
 def refusals(*, stop: bool = False) -> Iterator[None]:
     """Show an `InputError` raised in the block, then go on after it, or end the page if `stop`."""

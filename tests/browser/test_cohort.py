@@ -51,9 +51,11 @@ def test_a_knee_corrected_from_the_cohort_page_changes_the_table(tab, cohort, kn
     listed = tab.reload().table("cohort_review.csv")
     assert (set(listed.method), listed.femoral_mm3.count()) == ({"bssm"}, 2)
     row = listed.knee.tolist().index("a-_12_right")
-    tab.main.get_by_test_id("stDataFrame").click(
-        position={"x": 40, "y": 35 * (row + 1.5)}, delay=50
-    )
+    grid = tab.main.get_by_test_id("stDataFrame")
+    expect(grid).to_contain_text("a-_12_right")
+    # The grid takes a press only where it has already drawn the pointer.
+    for act in grid.hover, grid.hover, grid.click:
+        act(position={"x": 40, "y": 35 * (row + 1.5)})
     expect(tab.main.locator("h3")).to_have_text("a-_12_right")
     for name, text in (
         ("Distributions", "Femoral volume (mm³): median"),

@@ -182,9 +182,11 @@ def test_a_correction_survives_a_rerun_a_reload_and_a_killed_server(new_tab, kne
         assert expected[110, 130] == 6
         server.restart()
         assert tab.open().warns_on_closing()
+        expect(tab.page.get_by_test_id("stSidebar")).to_contain_text("Edits wait in this tab")
         tab.upload(knee_zip).wait_until_saved()
         tab.go_to("Segment").wait_for_outlines("BSSM, corrected", "NNCM", "ACMM")
         expect(tab.main).to_contain_text("BSSM: searched the box.")
+        expect(tab.page.get_by_test_id("stSidebar")).not_to_contain_text("Edits wait")
 
         corrected = read_dicom_mask(tab.go_to("Download").download("bssm-corrected.nii.gz"))[index]
         areas = tab.table("areas.csv").set_index(["method", "slice", "cartilage"])["pixels"]

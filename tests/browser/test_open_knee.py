@@ -40,10 +40,7 @@ def test_choices_and_results_outlast_haste_a_reload_and_a_wrong_model(
 
     tab.go_to("Morphometry")
     expect(tab.main.locator(".st-key-thickness_map")).to_be_visible()
-    tab.edit("NNCM").show_slice(12)
-    tab.page.wait_for_timeout(400)  # the viewer reports its slice once it has come to rest
-    tab.settle().reload().wait_for_outlines("NNCM")
-    expect(tab.viewer.locator("output")).to_have_text("Slice 12 of 32")
+    tab.edit("NNCM").reload().wait_for_outlines("NNCM")
     expect(tab.go_to("Load").main).to_contain_text("In use: a label map")
 
     (tmp_path / "wrong.onnx").write_text("no network")

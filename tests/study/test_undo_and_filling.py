@@ -7,6 +7,7 @@ import pytest
 
 import cartcore
 from cartcore.errors import InputError
+from cartcore.io.tables.writing import csv_bytes
 from cartcore.outputs import output_files, training_files
 from cartcore.report.methods_text import methods_text
 from cartcore.segmentation import Cartilage
@@ -89,21 +90,25 @@ def test_edits_outlive_their_file_while_the_knee_is_open(tabs, new_study):
     assert new_study("ada").edits.slice_indices(TRACING) == [5, 6]
 
 
-def test_filling_a_correction_keeps_the_methods_cartilage_that_an_end_lacks(new_study, knee):
+def test_a_fill_keeps_the_methods_cartilage_that_an_end_lacks_or_has_unchanged(new_study, knee):
     study = new_study()
     patellar = study.run("unet").mask(Cartilage.PATELLAR)
     held = np.flatnonzero(patellar.any(axis=(1, 2)))
     first, last = int(held[0]) - 1, int(held[-2])
     for index in first, last:
         paint(study, "unet", index, 0, slice(0, 4))
+    paint(study, "unet", last, 2, slice(0, 4), label=6)
     assert study.fill_between("unet") == list(range(first + 1, last))
     for each in study, open_study(study_bytes(study)):
         corrected = each.current("unet")
         femoral = corrected.mask(Cartilage.FEMORAL)
-        assert np.array_equal(corrected.mask(Cartilage.PATELLAR), patellar & ~femoral)
+        assert np.array_equal(
+            corrected.mask(Cartilage.PATELLAR)[:last], (patellar & ~femoral)[:last]
+        )
         assert corrected.mask(Cartilage.PATELLAR).sum() > 0.9 * patellar.sum()
-        assert 2 in corrected.filled_on(first + 1)
-        assert 6 not in corrected.filled_slices
+        tibial = study.automatic("unet").mask(Cartilage.TIBIAL)
+        assert np.array_equal(corrected.mask(Cartilage.TIBIAL), tibial & ~femoral)
+        assert list(corrected.filled_slices) == [2]
 
 
 def test_a_second_cartilage_is_untraced_until_it_is_drawn_or_filled(new_study):
@@ -126,8 +131,10 @@ def test_a_second_cartilage_is_untraced_until_it_is_drawn_or_filled(new_study):
     files = output_files(open_study(study_bytes(study)))
     filled = {"femoral": [12, 13, 14], "tibial": [13]}
     assert json.loads(files["run.json"])["filled_slices"] == {"tracing": filled}
-    rows = study.areas().query("filled").groupby("cartilage").slice.agg(list)
+    rows_of_tracing = study.areas().query("method == 'tracing'")
+    rows = rows_of_tracing.query("filled").groupby("cartilage").slice.agg(list)
     assert rows.to_dict() == filled
+    assert len(cartcore.load_reference(("a.csv", csv_bytes(rows_of_tracing)), study.series)) == 9
     paragraph = methods_text(study, agreement=False, morphometry=False).paragraph
     assert "by hand on 4 of 32 slices, and filled in by interpolation on 3" in paragraph
 

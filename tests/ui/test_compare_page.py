@@ -8,10 +8,12 @@ from streamlit.testing.v1 import AppTest
 
 from cartcore.measure.agreement import overlap
 from cartcore.measure.footprint import Footprint
+from cartcore.report.html import render_report
 from cartcore.study import TRACING
 from cartcore.ui.parts.comparison import VIEWS
 from cartcore.ui.visit import Visit
 from tests.boxes import box_labels, result
+from tests.study.tabs import stroke
 
 APP = Path(__file__).resolve().parents[2] / "app.py"
 
@@ -57,6 +59,21 @@ def test_a_tracing_says_how_many_slices_it_covers(new_study):
     app = opened(study)
     assert overlap_table(app).loc["BSSM", "Slices used"] == "2"
     assert "the 2 of 30 slices" in captions(app)
+
+
+def test_cartilages_traced_on_different_slices_are_each_compared_on_their_own(new_study):
+    study = new_study("bssm")
+    for index, label in (8, 2), (9, 4), (12, 6):
+        stroke(study, TRACING, index, box_labels()[index] == label, label)
+    app = opened(study)
+    assert overlap_table(app).loc["BSSM", ["Dice", "Slices used"]].tolist() == ["1.000", "1"]
+    assert "traced by hand on 3 of 30" in render_report(study)
+
+
+def test_methods_that_searched_different_regions_are_said_to(new_study):
+    study = new_study("bssm")
+    study.run("nncm", region="box")
+    assert "NNCM\\: searched the box" in captions(opened(study, ["Overlap"]))
 
 
 def test_a_table_of_areas_has_area_figures_only(new_study):

@@ -27,7 +27,7 @@ def write_files(
     Other files in the folder are left alone.
     """
     staged: dict[Path, Path] = {}
-    with _refusing_unwritable(folder):
+    with refusing_unwritable(folder):
         for parent in {(folder / name).parent for name in files}:
             remove_parts(parent, {Path(name).name for name in files})
         try:
@@ -55,14 +55,14 @@ def write_files(
 
 def remove_parts(folder: Path, names: Collection[str] | None = None) -> None:
     """Delete what a killed write left here of the files with these names, or of any."""
-    with _refusing_unwritable(folder):
+    with refusing_unwritable(folder):
         for part in folder.glob(f".*.{'[0-9a-f]' * 8}.part"):
             if names is None or part.name[1:].rsplit(".", 2)[0] in names:
                 part.unlink(missing_ok=True)
 
 
 @contextmanager
-def _refusing_unwritable(folder: Path) -> Iterator[None]:
+def refusing_unwritable(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

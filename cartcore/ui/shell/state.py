@@ -9,6 +9,7 @@ from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from cartcore.errors import InputError
 from cartcore.memo import Memo, Value
@@ -18,7 +19,7 @@ from cartcore.series import Series
 from cartcore.study import Study
 from cartcore.ui.shell.navigation import page_path, show_navigation
 from cartcore.ui.shell.sample import load_sample
-from cartcore.ui.text import plain
+from cartcore.ui.text import plain, toast_refusal
 from cartcore.ui.viewer.encoding import layer_of
 from cartcore.ui.viewer.mailbox import open_mailbox
 from cartcore.ui.visit import current_visit
@@ -93,11 +94,8 @@ def _offer_a_knee() -> None:
 
 
 def restore_saved_work(study: Study) -> None:
-    """Run the methods that have saved edits but no result yet, so that the edits show."""
     with progress_bar() as progress:
-        study.update(
-            [name for name in study.edits.methods() if name not in study.results], progress
-        )
+        study.restore(progress)
 
 
 def new_study(series: Series) -> Study:
@@ -175,6 +173,18 @@ def showing(name: str, value: Any, tell: Callable[[Any], None]) -> dict[str, Any
     return {"key": key, "on_change": lambda: attempt(tell, st.session_state[key])}
 
 
+@contextmanager
+def heard_on_any_page() -> Iterator[None]:
+    """For widgets, with their containers, whose change must not be overtaken by a change of page.
+
+    A busy server reads only the browser's latest message, and the one that asks for another page
+    holds the values of `app.py`'s widgets alone. So these are drawn as that script's.
+    """
+    context: Any = get_script_run_ctx()
+    with context.run_with_active_hash(context.pages_manager.main_script_hash):
+        yield
+
+
 def choosing(name: str, options: Sequence[Any]) -> dict[str, Any]:
     """The same for a choice that is kept with the open knee. At first it is the first option."""
     chosen = _choices()
@@ -196,4 +206,4 @@ def attempt(action: Callable[..., Any], *arguments: Any) -> None:
     try:
         action(*arguments)
     except InputError as refusal:
-        st.toast(plain(refusal), icon=":material/block:", duration="long")
+        toast_refusal(refusal)

@@ -7,14 +7,13 @@ import numpy as np
 from cartcore.errors import InputError
 from cartcore.segmentation import Cartilage
 from cartcore.study import TRACING, Study
-from cartcore.study.filling import gap_at
 from cartcore.ui.viewer.encoding import from_runs
 
 _CARTILAGES = {cartilage.label: cartilage for cartilage in Cartilage}
 
 
-def apply_edit(study: Study, edit: dict[str, Any]) -> str | None:
-    """Save the edit, unless it is saved already. Returns what there is to tell of it."""
+def apply_edit(study: Study, edit: dict[str, Any]) -> None:
+    """Save the edit, unless it is saved already."""
     kind, target, name, edits = edit["kind"], edit["target"], edit["name"], study.edits
     if kind in ("undo", "redo"):
         edits.retrace(target, name, forwards=kind == "redo")
@@ -25,7 +24,7 @@ def apply_edit(study: Study, edit: dict[str, Any]) -> str | None:
         stroke, (seen, _) = from_runs(edit["runs"], shape), from_runs(edit["seen"], shape)
         study.draw(target, edit["slice"], *stroke, seen, settles=edit["settles"], name=name)
     elif kind == "fill":
-        return _fill(study, target, edit["slice"], name)
+        _fill(study, target, edit["slice"], name)
     elif kind == "settle":
         edits.settle(target, edit["slices"], name)
     elif kind == "revert":
@@ -36,15 +35,12 @@ def apply_edit(study: Study, edit: dict[str, Any]) -> str | None:
         drawn = [(_CARTILAGES[each["label"]], np.array(each["points"])) for each in edit["drawn"]]
         instead_of = [_CARTILAGES[label] for label in edit["insteadOf"]]
         edits.set_start_contours(target, edit["slice"], drawn, instead_of, name)
-    return None
 
 
-def _fill(study: Study, target: str, index: int, name: str) -> str:
+def _fill(study: Study, target: str, index: int, name: str) -> None:
     if target != TRACING:
         # An edit that waited through a restart may arrive before its method has run again.
         study.update([target])
         if refusal := study.refusal(target):
             raise InputError(refusal)
-    first, last = gap_at(study.current(target), study.edits.slices(target), index)
-    study.fill_between(target, first, last, name=name)
-    return f"Filled in between slices {first + 1} and {last + 1}, for each tissue that both hold."
+    study.fill_between(target, *study.gaps(target).at(index), name=name)

@@ -4,13 +4,14 @@ import streamlit as st
 
 from cartcore.errors import InputError
 from cartcore.study.store import StorageError
-from cartcore.ui.text import plain, show_refusal
+from cartcore.ui.text import show_refusal, toast_refusal
 from cartcore.ui.viewer.components import mount, reported
 from cartcore.ui.viewer.edits import apply_edit
 from cartcore.ui.visit import Visit, current_visit
 from cartcore.ui.visitors import LOCAL_OWNER, cookie_of
 
 _KEY = "mailbox"
+_MESSAGES = {f"on_{name}_change": lambda: None for name in ("hello", "outbox", "stranded")}
 
 
 def open_mailbox() -> None:
@@ -18,7 +19,7 @@ def open_mailbox() -> None:
     visit = current_visit()
     if (hello := reported(_KEY, "hello")).get("visit") == visit.id:
         visit.greet(hello.get("previous"), hello.get("key"))
-    told, fault = _receive_edits(visit)
+    fault = _receive_edits(visit)
     data = {
         "visit": visit.id,
         "asksWhichTab": visit.may_be_reload,
@@ -28,38 +29,36 @@ def open_mailbox() -> None:
         "serial": visit.serial,
         "saved": visit.last_saved_edit.get(visit.work, 0),
         "isFailing": fault is not None,
+        "hasStranded": bool(reported(_KEY, "stranded").get("hasStranded")),
     }
     with st.container(key=f"unseen_{_KEY}"):
-        mount("mailbox", key=_KEY, data=data, on_outbox_change=_wake, on_hello_change=_wake)
+        mount("mailbox", key=_KEY, data=data, **_MESSAGES)
     if data["asksWhichTab"]:
         st.stop()
-    for text, icon in told:
-        st.toast(plain(text), icon=f":material/{icon}:", duration="long")
     with st.container(key="floating_fault"):
         if fault:
             show_refusal(f"{fault} Keep this tab open: your edits wait in it, and are tried again.")
+    if data["hasStranded"]:
+        st.sidebar.warning("Edits wait in this tab. Open their knee again to save them.")
 
 
-def _wake() -> None:
-    """The run that a message starts is all that it needs."""
-
-
-def _receive_edits(visit: Visit) -> tuple[list[tuple[str, str]], StorageError | None]:
-    """Each once and in order. Returns messages with their icons, and what stopped the saving."""
-    told, batch = [], reported(_KEY, "outbox")
+def _receive_edits(visit: Visit) -> StorageError | None:
+    """Each once and in order. One that cannot be saved for now holds back those after it."""
+    study, batch = visit.study, reported(_KEY, "outbox")
+    if study is None:
+        return None
     try:
-        if visit.study:
-            visit.study.refresh()
+        study.refresh()
         # After a restart the browser repeats its last batch, which may be long out of date.
         for edit in batch["edits"] if batch.get("serial") == visit.serial else []:
-            if visit.study and edit["number"] > visit.last_saved_edit.get(visit.work, 0):
+            if edit["number"] > visit.last_saved_edit.get(visit.work, 0):
                 try:
-                    told += [(text, "check")] if (text := apply_edit(visit.study, edit)) else []
+                    apply_edit(study, edit)
                 except StorageError:
                     raise
                 except InputError as refusal:
-                    told.append((str(refusal), "block"))
+                    toast_refusal(refusal)
                 visit.last_saved_edit[visit.work] = edit["number"]
     except StorageError as fault:
-        return told, fault
-    return told, None
+        return fault
+    return None

@@ -3,14 +3,12 @@
 Each widget is set from the study on every run, and its callback tells the study.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from cartcore.errors import InputError
 from cartcore.io.sources.files import Upload
@@ -26,18 +24,6 @@ from cartcore.ui.widgets.uploads import file_drop
 _CONTROLS_PER_ROW = 4
 
 
-@contextmanager
-def _heard_on_any_page() -> Iterator[None]:
-    """For controls whose change must arrive even if a change of page overtakes it.
-
-    A busy server reads only the browser's latest message, and the one that asks for another page
-    holds the values of `app.py`'s widgets alone. So these are drawn as that script's.
-    """
-    context: Any = get_script_run_ctx()
-    with context.run_with_active_hash(context.pages_manager.main_script_hash):
-        yield
-
-
 def add_default_methods(study: Study) -> None:
     """Once for each new knee. Pages that do not show the methods start none."""
     visit = current_visit()
@@ -46,7 +32,7 @@ def add_default_methods(study: Study) -> None:
         visit.wants_default_methods = False
 
 
-@_heard_on_any_page()
+@state.heard_on_any_page()
 def method_picker(study: Study) -> list[str]:
     def choose(wanted: list[str]) -> None:
         study.choose_methods(name for name in METHODS if name in wanted)
@@ -99,7 +85,7 @@ def show_refusals(study: Study) -> None:
         )
 
 
-@_heard_on_any_page()
+@state.heard_on_any_page()
 def request_controls(study: Study, methods: list[str]) -> None:
     """Only the open tab's controls are drawn, as they slow the page."""
     panel = st.expander("Parameters", icon=":material/tune:", key="parameters", on_change="rerun")

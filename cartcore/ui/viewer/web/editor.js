@@ -265,6 +265,7 @@ export class Editor {
     if (Math.min(...drawn) > this.slice || Math.max(...drawn) < this.slice || drawn.length < 2)
       return this.tell("Draw on two slices with a gap between them, then fill in from either.");
     this.work.commit({ kind: "fill", slice: this.slice });
+    this.tell("What is filled in is dashed, and its slices are striped in the bar.");
   }
 
   /** Before the panel is drawn: a stroke under way goes on top of whatever the server last sent. */

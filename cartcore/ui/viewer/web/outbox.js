@@ -38,6 +38,9 @@ export function mailbox({ data, setStateValue, parentElement }) {
   outbox.edits = outbox.edits.filter((edit) => edit.work !== data.work || edit.number > data.saved);
   remember();
   if (isNewLine) sendUnsaved();
+  const hasStranded = outbox.edits.some((edit) => edit.work !== data.work);
+  if (!data.asksWhichTab && hasStranded !== data.hasStranded)
+    setStateValue("stranded", { hasStranded, time: Date.now() });
 }
 
 setInterval(sendUnsaved, RESEND_MS);

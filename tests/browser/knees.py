@@ -5,6 +5,7 @@ import gzip
 import nibabel
 import numpy as np
 
+DEFAULT_TITLES = ("BSSM", "NNCM", "ACMM", "U-Net")
 SPACING_MM = (2.0, 0.5, 0.25)
 SHAPE = (12, 120, 240)
 

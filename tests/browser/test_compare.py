@@ -6,6 +6,8 @@ import re
 import pandas as pd
 from playwright.sync_api import expect
 
+from cartcore.methods.registry import DEFAULT_METHODS
+
 
 def click_point(tab, chart_key, slice_number):
     """Click the topmost point that stands for this slice."""
@@ -54,5 +56,5 @@ def test_a_click_on_a_point_opens_its_slice(tab):
 
     tab.page.get_by_role("tab", name="Statistics").click()
     table = pd.read_csv(io.BytesIO(tab.download("agreement.csv")))
-    assert table.groupby("method").size().to_dict() == {"bssm": 4, "nncm": 4, "acmm": 4}
+    assert table.groupby("method").size().to_dict() == dict.fromkeys(DEFAULT_METHODS, 4)
     assert table["dice"].between(0.7, 1).all()

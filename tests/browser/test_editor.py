@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driver import Server
-from tests.browser.knees import SHAPE, read_dicom_mask, read_mask, write_disc
+from tests.browser.knees import DEFAULT_TITLES, SHAPE, read_dicom_mask, read_mask, write_disc
 
 FIRST_LAYER = "viewer.data.layers[0].id"
 RIGHTMOST_TIBIAL = """viewer.panels[0].layer.mask(viewer.scan.slice).reduce(
@@ -169,7 +169,9 @@ def test_a_correction_survives_a_rerun_a_reload_and_a_killed_server(new_tab, kne
         expect(tab.main).to_contain_text("Your saved edits of this series are back: BSSM")
         tab.go_to("Segment")
         tab.page.get_by_text("Parameters", exact=True).click()
-        before = tab.wait_for_outlines("BSSM, corrected", "NNCM", "ACMM").ask_viewer(FIRST_LAYER)
+        before = tab.wait_for_outlines("BSSM, corrected", *DEFAULT_TITLES[1:]).ask_viewer(
+            FIRST_LAYER
+        )
         tab.page.get_by_text("Box", exact=True).click()
         tab.wait_in_viewer(f"{FIRST_LAYER} != '{before}'").edit("BSSM")
 
@@ -184,7 +186,7 @@ def test_a_correction_survives_a_rerun_a_reload_and_a_killed_server(new_tab, kne
         assert tab.open().warns_on_closing()
         expect(tab.page.get_by_test_id("stSidebar")).to_contain_text("Edits wait in this tab")
         tab.upload(knee_zip).wait_until_saved()
-        tab.go_to("Segment").wait_for_outlines("BSSM, corrected", "NNCM", "ACMM")
+        tab.go_to("Segment").wait_for_outlines("BSSM, corrected", *DEFAULT_TITLES[1:])
         expect(tab.main).to_contain_text("BSSM: searched the box.")
         expect(tab.page.get_by_test_id("stSidebar")).not_to_contain_text("Edits wait")
 

@@ -11,14 +11,13 @@ import cartcore
 from cartcore.io.dicom.writer import dicom_zip
 from cartcore.simulate.knee import simulate_knee
 from tests.browser.driver import ROOT, Server
-
-THREE = ("BSSM", "NNCM", "ACMM")
+from tests.browser.knees import DEFAULT_TITLES
 
 
 def test_an_upload_gives_the_areas_that_python_gives(tab, knee_zip):
     expected = cartcore.segment(cartcore.load(knee_zip)).areas()
     tab.open().upload(knee_zip).button("Find the cartilage").click()
-    tab.wait_for_outlines(*THREE)
+    tab.wait_for_outlines(*DEFAULT_TITLES)
 
     by_slice = expected[expected["method"] == "bssm"].groupby("slice")["pixels"].sum()
     number = tab.ask_viewer("viewer.scan.slice") + 1
@@ -38,7 +37,7 @@ def test_an_upload_gives_the_areas_that_python_gives(tab, knee_zip):
     assert {"areas.csv", "volumes.csv", "run.json", "bssm.nii.gz", "acmm.nii.gz"} <= set(names)
 
     # Outlines travel once. A browser that has dropped them gets them again.
-    tab.go_to("Segment").wait_for_outlines("BSSM", "NNCM", "ACMM")
+    tab.go_to("Segment").wait_for_outlines(*DEFAULT_TITLES)
     tab.page.evaluate("""() => {
       const get = Map.prototype.get;
       Map.prototype.get = function (key) {
@@ -46,7 +45,7 @@ def test_an_upload_gives_the_areas_that_python_gives(tab, knee_zip):
         window.dropped = Map.prototype.get = get;
       };
     }""")
-    tab.go_to("Download").go_to("Segment").wait_for_outlines("BSSM", "NNCM", "ACMM")
+    tab.go_to("Download").go_to("Segment").wait_for_outlines(*DEFAULT_TITLES)
     assert tab.page.evaluate("Boolean(window.dropped)")
     tab.go_to("Download")
 
@@ -75,6 +74,7 @@ def test_bright_marrow_is_refused_and_one_button_runs_the_network(tab, tmp_path)
     (tmp_path / "t1.zip").write_bytes(dicom_zip(knee.series))
     tab.open().upload(tmp_path / "t1.zip").go_to("Segment")
     expect(tab.main.get_by_role("alert").first).to_contain_text("marrow")
+    tab.wait_for_outlines("U-Net").button("recommended").click()
     tab.button("Run the U-Net instead").click()
     tab.wait_for_outlines("U-Net")
 

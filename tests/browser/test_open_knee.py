@@ -5,9 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from cartcore.io.exports import nifti_bytes
-from tests.browser.knees import read_dicom_mask
-
-THREE = ("BSSM", "NNCM", "ACMM")
+from tests.browser.knees import DEFAULT_TITLES, read_dicom_mask
 
 
 def run_record(tab):
@@ -24,8 +22,8 @@ def test_choices_and_results_outlast_haste_a_reload_and_a_wrong_model(
     (tmp_path / "truth.nii.gz").write_bytes(nifti_bytes(knee.truth, knee.series))
     tab.open().upload(knee_zip).add_reference(tmp_path / "truth.nii.gz")
     leave_for(tab, "Segment")
-    expect(tab.viewer.locator("figcaption")).to_have_count(3)
-    assert set(tab.go_to("Download").table("areas.csv").method) == {"bssm", "nncm", "acmm"}
+    expect(tab.viewer.locator("figcaption")).to_have_count(4)
+    assert set(tab.go_to("Download").table("areas.csv").method) == {"bssm", "nncm", "acmm", "unet"}
 
     # The server gets the change and the request for another page at the same moment.
     tab.go_to("Segment").page.get_by_text("Parameters", exact=True).click()
@@ -44,7 +42,7 @@ def test_choices_and_results_outlast_haste_a_reload_and_a_wrong_model(
     expect(tab.go_to("Load").main).to_contain_text("In use: a label map")
 
     (tmp_path / "wrong.onnx").write_text("no network")
-    tab.go_to("Segment").wait_for_outlines(*THREE).page.get_by_text(
+    tab.go_to("Segment").wait_for_outlines(*DEFAULT_TITLES).page.get_by_text(
         "Parameters", exact=True
     ).click()
     expect(tab.page.get_by_role("radio", name="Box")).to_be_checked()
@@ -54,7 +52,7 @@ def test_choices_and_results_outlast_haste_a_reload_and_a_wrong_model(
 
     tab.go_to("Load").uploader.set_input_files(knee_zip)
     expect(tab.main).not_to_contain_text("In use: a label map")
-    tab.settle().go_to("Segment").wait_for_outlines(*THREE)
+    tab.settle().go_to("Segment").wait_for_outlines(*DEFAULT_TITLES)
 
 
 def test_a_download_page_left_open_has_the_other_tabs_correction(tab, new_tab, knee_zip):

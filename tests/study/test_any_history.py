@@ -217,6 +217,16 @@ class TwoTabs(RuleBasedStateMachine):
                 action = Action("revert", index)
         self.record(tab, target_, name, action)
 
+    @rule(tab=TABS, target_=TARGETS, index=SLICES, label=PAINTS, has_looked=some.booleans())
+    def cross_strokes_and_undo_the_first(self, tab, target_, index, label, has_looked):
+        """Too rare by chance, and the case that matters most."""
+        self.draw(tab, target_, index, 1, 4)
+        if has_looked:
+            self.look(1 - tab)
+        self.draw(1 - tab, target_, index, 2, label)
+        if any(self.done):
+            self.undo(tab)
+
     @rule(tab=TABS, target_=TARGETS, index=SLICES)
     def revert(self, tab, target_, index):
         name = send(self.reach_server(tab), target_, "revert", slice=index)

@@ -25,12 +25,16 @@ def test_choices_and_results_outlast_haste_a_reload_and_a_wrong_model(
     expect(tab.viewer.locator("figcaption")).to_have_count(4)
     assert set(tab.go_to("Download").table("areas.csv").method) == {"bssm", "nncm", "acmm", "unet"}
 
-    # The server gets the change and the request for another page at the same moment.
+    # Of the messages that come while it is busy, the server reads only the last.
     tab.go_to("Segment").page.get_by_text("Parameters", exact=True).click()
     expect(tab.page.get_by_text("Box", exact=True)).to_be_visible()
-    with tab.settle().server.frozen():
-        tab.page.get_by_text("Box", exact=True).click()
-        leave_for(tab, "Download")
+    tab.settle().page.evaluate("""() => {
+      const { send } = WebSocket.prototype;
+      WebSocket.prototype.send = () => (window.hasDropped = WebSocket.prototype.send = send);
+    }""")
+    tab.page.get_by_text("Box", exact=True).click()
+    tab.page.wait_for_function("Boolean(window.hasDropped)")
+    leave_for(tab, "Download")
     expect(tab.main.locator("h1")).to_have_text("Download")
     expect(tab.main).to_contain_text("BSSM: searched the box. NNCM: searched the box.")
     first = run_record(tab.settle())

@@ -6,6 +6,7 @@ python benchmarks/accuracy.py 1 13    anatomies for tuning, which the U-Net was 
 
 import argparse
 
+import control
 import numpy as np
 import pandas as pd
 from real_knees import LABELS, OAI
@@ -15,7 +16,8 @@ from cartcore.measure.agreement import compare
 from cartcore.measure.agreement.overlap import dice
 from cartcore.measure.agreement.statistics import paired_statistics
 from cartcore.measure.footprint import TOTAL
-from cartcore.segmentation import Cartilage
+from cartcore.methods.registry import DEFAULT_METHODS, Preset
+from cartcore.segmentation import Cartilage, Segmentation
 from cartcore.series import Side
 from cartcore.simulate.knee import simulate_knee
 from cartcore.study import Study
@@ -23,8 +25,9 @@ from cartcore.tissues import Label
 from cartcore.training.oai import HELD_OUT_KNEES, real_joint
 
 RUNS = [
-    *((method, region) for region in ("band", "box") for method in ("bssm", "nncm", "acmm")),
-    ("unet", "band"),
+    "unet",
+    *Preset.BOTH.applied_to(["bssm", "nncm", "acmm"]),
+    control.NAME,
 ]
 
 
@@ -43,12 +46,15 @@ def benchmark_knee(seed):
 def score(seed):
     knee = benchmark_knee(seed)
     study = Study(knee.series)
-    for method, region in RUNS:
-        found = study.run(method, region=region)
+    for method in RUNS:
+        if method == control.NAME:
+            found = Segmentation(control.fixed_layer(study.scene("bssm")), knee.series.grid, method)
+        else:
+            found = study.run(method)
         parts = compare(found, knee.truth).parts
         menisci = [each.labels == Label.MENISCI for each in (found, knee.truth)]
         yield {
-            "method": method if method == "unet" else f"{method}, {region}",
+            "method": method,
             "fluid": "bright fluid" if seed & 1 else "dark fluid",
             "health": "arthritic" if seed & 2 else "healthy",
             **{cartilage.value: parts[cartilage].dice for cartilage in Cartilage},
@@ -90,7 +96,7 @@ def main():
     )
     scores = pd.DataFrame(row for seed in range(*parser.parse_args().seeds) for row in score(seed))
     print_scores(scores, ["method"])
-    by_default = scores[~scores.method.str.endswith("box")].sort_values("method", kind="stable")
+    by_default = scores[scores.method.isin(DEFAULT_METHODS)].sort_values("method", kind="stable")
     for kind in ("fluid", "health"):
         print_scores(by_default, ["method", kind])
 

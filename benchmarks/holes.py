@@ -1,10 +1,12 @@
 """Paint full-thickness holes into the real knees, and see how much is still called cartilage.
 
-python benchmarks/holes.py [--method unet] [--model FILE] [--scans DESS,T1]
+python benchmarks/holes.py [--methods unet,bssm] [--model FILE] [--scans DESS,T1]
 """
 
 import argparse
+from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,9 @@ from real_knees import SCANS, load_scan
 from speed_tools import print_table
 
 import cartcore
+from cartcore.methods.registry import DEFAULT_METHODS
 from cartcore.segmentation import Cartilage
+from cartcore.tissues import CARTILAGES
 
 FILLS = {"bright": 1.8, "grey": 0.6, "dark": 0.15}
 """As shares of the cartilage's median signal in the hole."""
@@ -40,15 +44,15 @@ def noise_level(voxels, hole):
     return 1.48 * np.median(np.abs(steps)) / np.sqrt(2)
 
 
-def still_cartilage(series, method, model):
-    """By fill and diameter, the per cent of each of the five holes that keeps its label."""
+def still_cartilage(series, methods, model):
+    """By method, fill and diameter, the per cent of each of the five holes that keeps a label."""
     intact = cartcore.Study(series, model=model).run("unet")
     indices = {each: np.argwhere(intact.mask(each)) for each in Cartilage}
     points_mm = {each: indices[each] * series.spacing_mm for each in Cartilage}
     rng = np.random.default_rng(0)
-    shares = {(fill, diameter_mm): [] for fill in FILLS for diameter_mm in DIAMETERS_MM}
+    shares = defaultdict(lambda: defaultdict(list))
     for cartilage, centres in centres_mm(points_mm).items():
-        for (fill, diameter_mm), found in shares.items():
+        for fill, diameter_mm in product(FILLS, DIAMETERS_MM):
             voxels, holes = series.voxels.copy(), []
             for centre in centres:
                 within = np.linalg.norm(points_mm[cartilage] - centre, axis=1) < diameter_mm / 2
@@ -57,26 +61,36 @@ def still_cartilage(series, method, model):
                 level = FILLS[fill] * np.median(voxels[hole])
                 voxels[hole] = np.abs(rng.normal(level, noise_level(voxels, hole), hole.sum()))
                 holes.append(hole)
-            labels = cartcore.Study(replace(series, voxels=voxels), model=model).run(method).labels
-            found += [
-                100 * np.isin(labels[hole], [c.label for c in Cartilage]).mean() for hole in holes
-            ]
+            study = cartcore.Study(replace(series, voxels=voxels), model=model)
+            study.choose_methods(methods)
+            study.update()
+            for method in study.results:
+                labels = study.automatic(method).labels
+                kept = [100 * np.isin(labels[hole], CARTILAGES).mean() for hole in holes]
+                shares[method][fill, diameter_mm] += kept
     return shares
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--method", default="unet")
+    parser.add_argument("--methods", default=",".join(DEFAULT_METHODS))
     parser.add_argument("--model", type=Path, help="other weights than the shipped ones")
     parser.add_argument("--scans", default=",".join(SCANS))
     given = parser.parse_args()
-    print("Each cell gives two femoral holes, two tibial ones and the patellar one, in per cent.\n")
+    methods = given.methods.split(",")
+    print("Each cell gives the mean of five holes, and the worst in brackets, in per cent.\n")
     rows = [
-        [scan, *(" ".join(f"{share:.0f}" for share in holes) for holes in shares.values())]
+        [
+            scan,
+            f"`{method}`",
+            *(f"{np.mean(five):.0f} ({max(five):.0f})" for five in shares.values()),
+        ]
         for scan in given.scans.split(",")
-        for shares in [still_cartilage(load_scan(scan), given.method, given.model)]
+        for method, shares in still_cartilage(load_scan(scan), methods, given.model).items()
     ]
-    print_table(["Scan", *(f"{fill}, {mm} mm" for fill in FILLS for mm in DIAMETERS_MM)], rows)
+    print_table(
+        ["Scan", "Method", *(f"{fill}, {mm} mm" for fill in FILLS for mm in DIAMETERS_MM)], rows
+    )
 
 
 if __name__ == "__main__":

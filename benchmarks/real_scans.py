@@ -1,6 +1,6 @@
 """What can be measured on real scans that nobody has traced: consistency, not accuracy.
 
-python benchmarks/real_scans.py [sequences] [poses] [changes] [--sheets FOLDER]
+python benchmarks/real_scans.py [sequences] [bare] [poses] [changes] [--sheets FOLDER]
 """
 
 import argparse
@@ -15,7 +15,7 @@ from speed_tools import print_table
 
 import cartcore
 from cartcore.measure.areas import volume_mm3
-from cartcore.methods.registry import METHODS
+from cartcore.methods.registry import DEFAULT_METHODS, METHODS, Preset
 from cartcore.segmentation import Cartilage
 
 PLATES = ("MT", "LT", "cMF", "cLF")
@@ -70,6 +70,19 @@ def print_sequences(studies):
         print_table([title, *parts], rows)
 
 
+def print_bare_bone(studies):
+    """These knees show no hole to the eye, so bare bone is an error."""
+    rows = []
+    for scan, study in studies.items():
+        study.choose_methods(DEFAULT_METHODS)
+        study.update()
+        for method in study.results:
+            found = study.morphometry(method).rows
+            bare = (f"{found[plate]['denuded_percent']:.0f} %" for plate in (*PLATES, "P"))
+            rows.append([scan, f"`{method}`", *bare])
+    print_table(["dAB", "Method", *PLATES, "P"], rows)
+
+
 def posed(series, turn_deg, shift_mm):
     spacing_mm, middle = np.array(series.spacing_mm), (np.array(series.grid.shape) - 1) / 2
     turn = Rotation.from_rotvec(turn_deg, degrees=True).as_matrix()
@@ -94,7 +107,7 @@ def print_poses(studies, model):
 
 def print_invariance(scan, study, model):
     """The largest change of any one cartilage's volume."""
-    rows = {method: [method] for method in METHODS}
+    rows = {method: [method] for method in Preset.IMPROVED.applied_to(METHODS)}
     for change in CHANGES.values():
         voxels = np.ascontiguousarray(change(study.series.voxels), dtype=np.float32)
         changed = cartcore.Study(replace(study.series, voxels=voxels), model=model)
@@ -121,7 +134,7 @@ def write_sheets(studies, methods, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["sequences", "poses", "changes"])
+    parser.add_argument("tables", nargs="*", default=["sequences", "bare", "poses", "changes"])
     parser.add_argument("--model", type=Path, help="other weights than the shipped ones")
     parser.add_argument("--sheets", type=Path, help="gets the overlays")
     parser.add_argument("--methods", default=",".join(METHODS), help="those to draw")
@@ -133,6 +146,8 @@ def main():
         write_sheets(studies, given.methods.split(","), given.sheets)
     if "sequences" in given.tables:
         print_sequences(studies)
+    if "bare" in given.tables:
+        print_bare_bone(studies)
     if "poses" in given.tables:
         print_poses(studies, given.model)
     if "changes" in given.tables:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import control
 import matplotlib.pyplot as plt
 import numpy as np
 from real_knees import KNEES, LABELS, write_sheet
@@ -36,6 +37,8 @@ class Case:
     published: np.ndarray
 
     def found(self, method):
+        if method == control.NAME:
+            return control.fixed_layer(self.study.scene("bssm"))
         try:
             return self.study.run(method).labels
         except cartcore.InputError:
@@ -129,7 +132,7 @@ def write_pictures(sets, methods, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--methods", default=",".join(METHODS))
+    parser.add_argument("--methods", default=",".join([*METHODS, control.NAME]))
     parser.add_argument("--model", type=Path, help="other weights than the shipped ones")
     parser.add_argument("--pictures", type=Path, help="gets the overlays and the profile plot")
     given = parser.parse_args()

@@ -53,6 +53,14 @@ class Parameters:
     def specs(cls) -> dict[str, ParameterSpec]:
         return {entry.name: entry.metadata["spec"] for entry in fields(cls)}
 
+    def departures(self) -> list[str]:
+        """The values that are not the defaults, in words."""
+        return [
+            f"{spec.label.lower()} {getattr(self, name)} {spec.unit}".strip()
+            for name, spec in self.specs().items()
+            if getattr(self, name) != getattr(type(self), name)
+        ]
+
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> Self:
         """Build from values that may be text, as on a command line."""

@@ -11,11 +11,11 @@ from cartcore.ui.widgets.charts import show_chart
 state.set_up_page("Experiments", "Those of Ngo's thesis (University of Tasmania, 2011), run again.")
 trainers_tab, table_tab = st.tabs(["Seven trainers", "Table 6.1"])
 
-# First, because the other tab ends the page if no knee is open.
 with table_tab:
     st.markdown(
         "The thesis's own areas on 36 slices of one knee, against its manual tracing. Its printed "
-        "R² is not the usual one: recomputed, the three methods differ clearly."
+        "R² is not the usual one. Recomputed, r² ranks ACMM first and BSSM last, but the intervals "
+        "overlap, so one knee cannot settle that order."
     )
     pairs = thesis_tables.published_pairs()
     left, right = st.columns(2, gap="large")
@@ -28,10 +28,10 @@ with table_tab:
 
 with trainers_tab:
     st.markdown(
-        "Each algorithm trains NNCM's network of 3,321 weights on about 400 patches of the open "
-        "knee. In each trial, all seven start from the same random weights."
+        "Each algorithm trains the thesis's network of 3,321 weights on 400 patches of simulated "
+        "knees. In each trial, all seven start from the same random weights."
     )
-    show_trainers(state.require_study())
+    show_trainers()
     with st.expander("What the thesis found"):
         st.dataframe(thesis_tables.published_trainers(), hide_index=True)
         st.caption(

@@ -11,7 +11,9 @@ from cartcore.ui.shell import state
 from cartcore.ui.text import refusals
 from cartcore.ui.widgets.charts import show_chart
 
-state.set_up_page("NNCM", "A small neural network that tells cartilage from the rest, patch by patch.")
+state.set_up_page(
+    "NNCM", "A small neural network that tells cartilage from the rest, patch by patch."
+)
 explaining.show_steps(
     {
         "Cut patches.": "The truth of simulated knees labels patches of 9 × 9 as interior, "

@@ -38,6 +38,7 @@ def batch(
     echo: given.Echo = None,
     spacing: given.SpacingText = None,
     region: given.Region = "band",
+    preset: given.PresetText = None,
     mapping: given.MappingText = None,
     labelled_slices: given.LabelledSlices = "detect",
     assignments: given.Assignments = None,

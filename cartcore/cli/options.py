@@ -27,13 +27,19 @@ OutFolder = Annotated[Path, _text("--out", "DIR", "The folder for the results.")
 Methods = Annotated[
     list[str] | None,
     _text(
-        "--method", "A,B", "Methods, as `cartcore methods` lists them. [default: bssm,nncm,acmm]"
+        "--method",
+        "A,B",
+        "Methods, as `cartcore methods` lists them. [default: bssm,nncm,acmm,unet]",
     ),
 ]
 Assignments = Annotated[
     list[str] | None, _text("--set", "METHOD.NAME=VALUE", "Set a parameter. May be repeated.")
 ]
 Region = Annotated[str, Option(metavar="band|box", help="Where the methods search.")]
+PresetText = Annotated[
+    str | None,
+    _text("--preset", "improved|published|both", "The form of bssm, nncm and acmm that runs."),
+]
 SeriesNumber = Annotated[
     int | None, _text("--series", "N", "A number from `cartcore info`. [default: the best]")
 ]
@@ -74,6 +80,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")
 def make_job(options: Mapping[str, Any]) -> "Job":
     """From a command's options by name. Those that it lacks take their defaults."""
     from cartcore.job import Job
+    from cartcore.methods.registry import DEFAULT_METHODS, Preset
 
     parameters: dict[str, dict[str, Any]] = {}
     for assignment in options.get("assignments") or ():
@@ -85,8 +92,10 @@ def make_job(options: Mapping[str, Any]) -> "Job":
                 "`cartcore methods METHOD` lists."
             )
         parameters.setdefault(method.lower(), {})[name] = value
+    methods = listed(options["methods"]) if options["methods"] else DEFAULT_METHODS
+    preset = options.get("preset")
     choices = {key: options.get(key) for key in _JOB_OPTIONS} | {
-        "methods": listed(options["methods"]) if options["methods"] else None,
+        "methods": Preset(preset).applied_to(methods) if preset else methods,
         "parameters": parameters,
         "spacing_mm": parse_spacing(options.get("spacing")),
         "formats": formats_of(options),

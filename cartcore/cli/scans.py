@@ -55,6 +55,7 @@ def segment(
     echo: given.Echo = None,
     spacing: given.SpacingText = None,
     region: given.Region = "band",
+    preset: given.PresetText = None,
     reference: given.Reference = None,
     mapping: given.MappingText = None,
     labelled_slices: given.LabelledSlices = "detect",

@@ -48,6 +48,7 @@ class Method:
 
     `run` returns the labels of its `tissues` on the series' grid; the study adds the bones.
     `phrase` ends the report's sentence "Cartilage was segmented by", and `citation` is its source.
+    `account` is a further sentence, on what its result rests on.
     Colours are from Okabe and Ito's set or Paul Tol's muted one, and none is a tissue's.
 
     A method with a `region` searches that one, whichever is asked for.
@@ -64,6 +65,7 @@ class Method:
     colour: str
     phrase: str
     citation: str = ""
+    account: str = ""
     tissues: tuple[Label, ...] = CARTILAGES
     clicks: int = 0
     propose_clicks: Callable[[Scene, Any, int], list[Points]] | None = None

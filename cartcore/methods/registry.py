@@ -14,15 +14,15 @@ METHODS = {
     method.name: method
     for method in (
         bssm.METHOD,
+        published.BSSM,
         nncm.METHOD,
+        published.NNCM,
         acmm.METHOD,
+        published.ACMM,
         canny.METHOD,
         asm.METHOD,
         asm.COOTES_METHOD,
         unet.METHOD,
-        published.BSSM,
-        published.NNCM,
-        published.ACMM,
     )
 }
 DEFAULT_METHODS = ("bssm", "nncm", "acmm", "unet")

@@ -25,12 +25,15 @@ CUT_FACE_MM2 = 20.0
 """Cartilage on a face of the volume, beyond which the joint is taken to go on outside it."""
 DISAGREEING_DICE = 0.5
 DISPUTED_AREA_MM2 = 50.0
+VOLUME_GAP = 0.2
+"""By how much of the larger two methods' volumes of one cartilage may differ."""
 
 
 class FlagKind(StrEnum):
     CUT_OFF = "cut-off"
     EMPTY_PLATE = "empty-plate"
     IMPLAUSIBLE_VOLUME = "implausible-volume"
+    VOLUME_GAP = "volume-gap"
     DISAGREEMENT = "disagreement"
 
 
@@ -75,6 +78,7 @@ def quality_flags(
         *cut_off,
         *empty,
         *_implausible_volumes(results, incomplete, empty),
+        *_volume_gaps(results),
         *_disagreements(results),
     ]
 
@@ -99,7 +103,7 @@ def _cut_off(results: Sequence[Footprint]) -> Iterator[Flag]:
     if cut:
         yield Flag(
             FlagKind.CUT_OFF,
-            f"The field of view cuts through the {_listed(cut)} cartilage, so volumes cover only "
+            f"The field of view cuts through the {listed(cut)} cartilage, so volumes cover only "
             "the part that was scanned.",
             _numbers(np.any(list(cut.values()), axis=0)),
             tuple(cut),
@@ -196,7 +200,7 @@ def _implausible_volumes(
             )
         ]
         if odd:
-            volumes = _listed(
+            volumes = listed(
                 f"{each.volume_mm3(cartilage):,.0f} mm³ by {_named([each])}" for each in odd
             )
             yield Flag(
@@ -206,6 +210,24 @@ def _implausible_volumes(
                 _numbers(np.any([each.areas_mm2[cartilage] > 0 for each in odd], axis=0)),
                 (cartilage,),
                 tuple(each.name for each in odd),
+            )
+
+
+def _volume_gaps(results: Sequence[Footprint]) -> Iterator[Flag]:
+    """The two methods furthest apart, and the slices that hold most of the difference."""
+    for cartilage in Cartilage:
+        volumes = {e: e.volume_mm3(cartilage) for e in results if cartilage in e.areas_mm2}
+        ends = sorted(volumes, key=volumes.__getitem__)
+        if ends and volumes[low := ends[0]] < (1 - VOLUME_GAP) * volumes[high := ends[-1]]:
+            gaps_mm2 = high.areas_mm2[cartilage] - low.areas_mm2[cartilage]
+            yield Flag(
+                FlagKind.VOLUME_GAP,
+                f"{_named([low])} finds {100 * (1 - volumes[low] / volumes[high]):.0f} % less "
+                f"{cartilage} cartilage than {_named([high])}: {volumes[low]:,.0f} against "
+                f"{volumes[high]:,.0f} mm³. Compare their outlines before you use either.",
+                _numbers(gaps_mm2 > gaps_mm2.max() / 2),
+                (cartilage,),
+                (low.name, high.name),
             )
 
 
@@ -252,9 +274,9 @@ def _numbers(slices: Any) -> tuple[int, ...]:
 
 
 def _named(results: Iterable[Footprint]) -> str:
-    return _listed(title_of(each.method) for each in results)
+    return listed(title_of(each.method) for each in results)
 
 
-def _listed(words: Iterable[str]) -> str:
+def listed(words: Iterable[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else str(last)

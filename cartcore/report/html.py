@@ -18,7 +18,7 @@ from cartcore.report import style
 from cartcore.report.agreement_rows import UNDEFINED
 from cartcore.report.charts import area_chart, volume_chart
 from cartcore.report.html_sections import Rows, agreement_section, morphometry_section
-from cartcore.report.methods_text import methods_text
+from cartcore.report.methods_text import dependence_note, methods_text
 from cartcore.study import Study
 from cartcore.tissues import SOFT_TISSUES
 
@@ -43,7 +43,7 @@ def render_report(study: Study) -> str:
     if not found:
         raise InputError("There is nothing to report yet. Run a method, or trace some slices.")
     results, reference = study.against_reference()
-    agreement = agreement_section(results, reference)
+    agreement = agreement_section(results, reference, dependence_note(study))
     morphometry = morphometry_section(study, [study.footprint(name) for name in found])
 
     environment = Environment(

@@ -40,7 +40,9 @@ def _leading(results: Sequence[Footprint]) -> Footprint:
     return max(reversed(results), key=rank)
 
 
-def agreement_section(results: Sequence[Footprint], reference: Footprint | None) -> Section | None:
+def agreement_section(
+    results: Sequence[Footprint], reference: Footprint | None, caveat: str
+) -> Section | None:
     if not results:
         return None
     baseline = reference or _leading(results)
@@ -53,7 +55,7 @@ def agreement_section(results: Sequence[Footprint], reference: Footprint | None)
     )
     pairs = [Pairs.of_slices(each.parts[part]) for each in comparisons if part in each.parts]
     introduction = (
-        f"Each result against the {baseline.name}."
+        f"Each result against the {baseline.name}. {caveat}".strip()
         if reference
         else f"There is no reference, so each result is compared with {against}. That shows "
         "agreement between methods, not accuracy."

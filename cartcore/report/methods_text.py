@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 from cartcore import __version__
 from cartcore.methods.registry import find_method, title_of
+from cartcore.parameters import Region
+from cartcore.quality.flags import listed
 from cartcore.study import TRACING, Study
+from cartcore.study.requests import Request
 
 _SOURCES = {
     "billot": "Billot B, et al. SynthSeg: segmentation of brain MRI scans of any contrast and "
@@ -22,6 +25,10 @@ _SOURCES = {
     "lin": "Lin LI. A concordance correlation coefficient to evaluate reproducibility. Biometrics "
     "1989;45:255–268.",
 }
+_REGIONS = {
+    Region.BAND: "a band along the located joint surfaces",
+    Region.BOX: "upright rectangles over the located joint surfaces",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,37 @@ class MethodsText:
 
     paragraph: str
     sources: list[str]
+
+
+def dependence_note(study: Study) -> str:
+    """Which results learnt from the reference that they are scored against, if any did."""
+    taught = [name for name, each in study.results.items() if each.parameters.get("uses_reference")]
+    return (
+        f"The classifier of {listed(map(title_of, taught))} was trained on the reference, so "
+        "agreement with that reference is not an independent score."
+    ) * bool(taught)
+
+
+def _how_they_ran(study: Study) -> list[str]:
+    """Each method's region, what it rests on, and all that the user changed or gave it."""
+    searched: dict[Region, list[str]] = {}
+    sentences = []
+    for name, result in study.results.items():
+        method = find_method(name)
+        if not (method.is_network or method.clicks):
+            searched.setdefault(result.region, []).append(method.title)
+        stored = f"{method.title} is as version {result.version} made it."
+        sentences.append(method.account if result.version == __version__ else stored)
+        given = Request.from_record(name, result.record()).parameters.departures()
+        given += ["the user's own shape model"] * bool(result.shape_model_hash)
+        for what, slices in (
+            ("clicks", study.edits.clicks(name)),
+            ("start contours", study.edits.start_contours(name)),
+        ):
+            given += [f"the user's {what} on {len(slices)} of the slices"] * bool(slices)
+        sentences += [f"{method.title} was run with {listed(given)}."] if given else []
+    regions = [f"{listed(titles)} searched {_REGIONS[kind]}." for kind, titles in searched.items()]
+    return list(filter(None, [*regions, *sentences, dependence_note(study)]))
 
 
 def methods_text(study: Study, *, agreement: bool, morphometry: bool) -> MethodsText:
@@ -48,6 +86,7 @@ def methods_text(study: Study, *, agreement: bool, morphometry: bool) -> Methods
         *others, last = (method.phrase + cite(method.citation) for method in methods)
         used = f"{', by '.join(others)} and by {last}" if others else last
         sentences.append(f"The bones were located by {locator}. Cartilage was segmented by {used}.")
+        sentences += _how_they_ran(study)
     for target in (*study.results, TRACING):
         if slices := study.edits.slices(target).values():
             done = (

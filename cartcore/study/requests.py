@@ -45,7 +45,7 @@ class Requests:
         self._edits = edits
         self._asked = {name: Request.from_record(name, r.record()) for name, r in results.items()}
         self.region = Region.BAND
-        earlier = [*edits.methods(), *results]
+        earlier = [name for name in (*edits.methods(), *results) if not find_method(name).region]
         self.region = self[earlier[0]].region if earlier else Region.BAND
 
     def __getitem__(self, method: str) -> Request:

@@ -126,7 +126,8 @@ class Study(Measures):
     @property
     def region(self) -> Region | None:
         """Where the methods search. None if they were not all asked to search the same."""
-        regions = {self.request(name).region for name in self.methods} or {self._requests.region}
+        free = (name for name in self.methods if not find_method(name).region)
+        regions = {self.request(name).region for name in free} or {self._requests.region}
         return regions.pop() if len(regions) == 1 else None
 
     @property
@@ -285,7 +286,7 @@ class Study(Measures):
         return Scene(
             self.series,
             located.anatomy,
-            request.region,
+            entry.region or request.region,
             reference=self.reference if uses_reference else None,
             clicks=self.edits.clicks(method),
             start_contours=self.edits.start_contours(method),

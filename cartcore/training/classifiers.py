@@ -22,14 +22,18 @@ from cartcore.methods.strips import Strips, strips_along
 from cartcore.parameters import Region
 from cartcore.segmentation import Segmentation
 from cartcore.series import Grid
+from cartcore.simulate.materials import Material
 from cartcore.tissues import BONES, CARTILAGES, only
 from cartcore.training import faults
 from cartcore.training.oai import ANATOMY_HELP
 from cartcore.training.slabs import SLAB_PIXELS, TRAINING_STREAM, Slab, simulate_slabs
 
 _FAT_SUPPRESSED = {"spgr": 0.2, "dess": 0.35, "pd-fs": 0.37, "t2-fs": 0.08}
+_PLAIN_SHARE, _PLAIN_GREYS = 0.15, [(0.1, 0.6), (1.4, 2.4)]
+"""Some scans have one grey all round the cartilage, as in a large effusion."""
+_AROUND = [Material.FAT, *range(Material.FLUID, len(Material))]
 _SCANS_A_SLAB = 4
-_PATCHES_A_SCAN = 600
+_PATCHES_A_SCAN = 500
 _LOCATOR_ERRORS_MM = (0.15, 0.15, 0.3, 0.6)
 _CHEMICAL_SHIFT = 2.0 / (PIXEL_MM * SLAB_PIXELS)
 
@@ -37,6 +41,8 @@ _CHEMICAL_SHIFT = 2.0 / (PIXEL_MM * SLAB_PIXELS)
 def _scanned(slab: Slab, rng: np.random.Generator) -> np.ndarray:
     """The slab in one fat-suppressed protocol. Its slices go through as one image's channels."""
     contrast = faults.draw_contrasts(rng, 1, _FAT_SUPPRESSED)[0] / 255
+    if rng.random() < _PLAIN_SHARE:
+        contrast[:, _AROUND] = torch.tensor([[rng.uniform(*rng.choice(_PLAIN_GREYS)) / 255], [0]])
     signals = [contrast @ torch.from_numpy(layers).flatten(1).float() for layers in slab.layers]
     water, fat = torch.stack(signals, dim=1).view(2, 1, *slab.truth.shape)
     dice = faults.Dice(1, SLAB_PIXELS, water.device)

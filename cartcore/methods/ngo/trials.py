@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from cartcore.methods.ngo.nncm.classifier import load_classifier
-from cartcore.methods.ngo.published.nncm import PUBLISHED
 from cartcore.methods.ngo.nncm.perceptron import Floats, initial_weights
+from cartcore.methods.ngo.published.nncm import PUBLISHED
 from cartcore.methods.ngo.trainers import TRAINERS, Problem
 from cartcore.progress import Progress, silent
 

@@ -16,7 +16,7 @@ from cartcore.batch.task import SIMULATED_NOTE
 from cartcore.io.tables.writing import csv_bytes
 from cartcore.measure import groups
 from cartcore.memo import Memo, Value
-from cartcore.methods.registry import title_of
+from cartcore.methods.registry import RECOMMENDED, title_of
 from cartcore.report import agreement_rows, cohort_charts
 from cartcore.report.agreement_charts import bland_altman_chart, correlation_chart
 from cartcore.segmentation import Cartilage
@@ -65,7 +65,8 @@ class OpenCohort:
 
     @property
     def methods(self) -> list[str]:
-        return [method for method in self.table["method"].unique() if method]
+        found = [method for method in self.table["method"].unique() if method]
+        return sorted(found, key=lambda method: method != RECOMMENDED)
 
 
 def open_cohort() -> OpenCohort:

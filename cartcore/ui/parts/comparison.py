@@ -18,11 +18,13 @@ from cartcore.report.agreement_charts import (
     dice_matrix_chart,
 )
 from cartcore.report.charts import area_chart, volume_chart
+from cartcore.report.differences import difference_chart
+from cartcore.report.methods_text import dependence_note
 from cartcore.study import REFERENCE, TRACING, Study
 from cartcore.ui.parts.downloads import offer
 from cartcore.ui.shell import state
 from cartcore.ui.viewer import Panel
-from cartcore.ui.widgets.charts import show_chart_pair
+from cartcore.ui.widgets.charts import show_chart, show_chart_pair
 
 CHART_HEIGHT = 320
 _BESIDE_THE_TABS = """<style>
@@ -39,6 +41,7 @@ _BESIDE_THE_TABS = """<style>
 class Lineup:
     """The results on show, and what they are measured against, which may be one of them."""
 
+    study: Study
     results: Sequence[Footprint]
     baseline: Footprint | None
 
@@ -97,7 +100,7 @@ def panels(study: Study, names: Sequence[str], baseline: str | None) -> list[Pan
 
 def line_up(study: Study, names: Sequence[str], baseline: str | None) -> Lineup:
     results = [study.footprint(name) for name in names]
-    return Lineup(results, study.footprint(baseline) if baseline else None)
+    return Lineup(study, results, study.footprint(baseline) if baseline else None)
 
 
 def _compared(result: Footprint, baseline: Footprint) -> Comparison:
@@ -131,9 +134,11 @@ def show_scope(lineup: Lineup, part: str) -> None:
         )
     if lineup.baseline and not lineup.reference:
         notes.append(
-            "This is agreement between methods, not accuracy: that takes a reference. NNCM and "
-            "ACMM learn from BSSM by default, so their volumes are not independent of its own."
+            "This is agreement between methods, not accuracy: that takes a reference. All of them "
+            "search along the same located bones, and ACMM settles on NNCM's classifier."
         )
+    elif lineup.baseline and (note := dependence_note(lineup.study)):
+        st.warning(note, icon=":material/link:")
     if notes:
         st.caption(" ".join(notes))
 
@@ -188,6 +193,20 @@ def show_overlap(lineup: Lineup, part: str) -> None:
     )
 
 
+def show_differences(lineup: Lineup, part: str) -> None:
+    study, baseline = lineup.study, lineup.baseline
+    others = [each.name for each in lineup.results if each != baseline and part in each.areas_mm2]
+    if not (others and baseline and part in baseline.areas_mm2):
+        _ask_for_a_second_result()
+        return
+    if not (baseline.voxels and study.segmentation(baseline.name).slice_is_labelled.all()):
+        st.info("Thickness takes outlines on every slice. Choose a method under Against.")
+        return
+    with st.spinner("Measuring thickness"):
+        against, *measured = map(study.morphometry, (baseline.name, *others))
+    show_chart(difference_chart(measured, against, part, CHART_HEIGHT), "difference_chart")
+
+
 def show_statistics(lineup: Lineup, part: str) -> None:
     comparisons = lineup.comparisons
     if not any(part in each.parts for each in comparisons):
@@ -218,5 +237,6 @@ VIEWS = {
     "Area and volume": show_areas,
     "Correlation and Bland–Altman": show_correlation,
     "Overlap": show_overlap,
+    "Differences": show_differences,
     "Statistics": show_statistics,
 }

@@ -5,32 +5,28 @@ from typing import Any
 import streamlit as st
 
 from cartcore.methods.ngo.trainers import MOST_ITERATIONS, TRAINERS
-from cartcore.methods.ngo.trials import Trial, problems_of, run_trials, trial_table
+from cartcore.methods.ngo.trials import Trial, run_trials, thesis_problems, trial_table
 from cartcore.report.explain.trainers import error_curves, time_chart
-from cartcore.study import Study
-from cartcore.ui.parts import explaining
 from cartcore.ui.shell import state
-from cartcore.ui.text import refusals
 from cartcore.ui.widgets.charts import show_chart
 
 _GOALS = (0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0001)
 
 
-def show_trainers(study: Study) -> None:
+def show_trainers() -> None:
     places = st.columns(4, gap="large", vertical_alignment="center")
     trials = places[0].slider("Trials", 1, 30, 3, help="The thesis made 30.")
     goal = places[1].select_slider("Goal (mean squared error)", _GOALS, 0.005)
     iterations = places[2].slider("Most iterations", 25, MOST_ITERATIONS, 200, 25)
-    latest: list[Any] = state.remembered("trials", None, list)
+    latest: list[Any] = st.session_state.setdefault("trials", [])
     running = st.empty()
     if places[3].button("Run the trials", type="primary", icon=":material/play_arrow:"):
         ended: list[Trial] = []
         latest[:] = ended, trials * len(TRAINERS), goal
         with running.container(horizontal=True, vertical_alignment="center"):
             st.button("Cancel", icon=":material/stop:")
-            scene, _ = explaining.require_scene(study, "bssm")
-            with refusals(stop=True), state.progress_bar() as progress:
-                for trial in run_trials(*problems_of(scene), trials, iterations, goal, progress):
+            with state.progress_bar() as progress:
+                for trial in run_trials(*thesis_problems(), trials, iterations, goal, progress):
                     ended.append(trial)
         running.empty()
     if latest:

@@ -14,7 +14,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from cartcore.errors import InputError
 from cartcore.io.sources.files import Upload
-from cartcore.methods.registry import DEFAULT_METHODS, METHODS, RECOMMENDED, title_of
+from cartcore.methods.registry import DEFAULT_METHODS, METHODS, RECOMMENDED, Preset, title_of
 from cartcore.parameters import ParameterSpec, Region
 from cartcore.study import Study
 from cartcore.study.models import NETWORK_FILE, kept_model
@@ -24,6 +24,11 @@ from cartcore.ui.visit import current_visit
 from cartcore.ui.widgets.uploads import file_drop
 
 _CONTROLS_PER_ROW = 4
+_PRESET_TITLES = {
+    Preset.IMPROVED: "Improved",
+    Preset.PUBLISHED: "As published",
+    Preset.BOTH: "Both forms",
+}
 
 
 @contextmanager
@@ -48,20 +53,32 @@ def add_default_methods(study: Study) -> None:
 
 @_heard_on_any_page()
 def method_picker(study: Study) -> list[str]:
-    def choose(wanted: list[str]) -> None:
+    def choose(families: Sequence[str], preset: Preset) -> None:
+        wanted = preset.applied_to(families)
         study.choose_methods(name for name in METHODS if name in wanted)
         for name in set(study.methods) - set(wanted):
             st.toast(f"{title_of(name)} holds your edits, so it stays.")
 
     add_default_methods(study)
     chosen = [name for name in METHODS if name in study.methods]
-    st.pills(
+    families, preset = list(Preset.IMPROVED.applied_to(chosen)), Preset.of(chosen)
+    row = st.container(horizontal=True, vertical_alignment="center", width="content")
+    row.pills(
         "Methods",
-        list(METHODS),
+        Preset.IMPROVED.applied_to(METHODS),
         selection_mode="multi",
         format_func=lambda name: title_of(name) + " · recommended" * (name == RECOMMENDED),
         label_visibility="collapsed",
-        **state.showing("methods", chosen, choose),
+        **state.showing("methods", families, lambda wanted: choose(wanted, preset)),
+    )
+    row.selectbox(
+        "Preset",
+        list(Preset),
+        format_func=_PRESET_TITLES.__getitem__,
+        label_visibility="collapsed",
+        width=140,
+        disabled=Preset.PUBLISHED.applied_to(families) == tuple(families),
+        **state.showing("preset", preset, lambda wanted: choose(families, wanted)),
     )
     return chosen
 

@@ -1,7 +1,5 @@
 """Saying what made the results, wherever that is not this version with its defaults."""
 
-from dataclasses import asdict
-
 import streamlit as st
 
 from cartcore import __version__
@@ -28,13 +26,8 @@ def show_departures(study: Study) -> None:
 
 def _departures(study: Study, name: str) -> list[str]:
     method, result, request = METHODS[name], study.results[name], study.request(name)
-    defaults, specs = asdict(method.parameters()), method.parameters.specs()
-    found = [
-        f"{specs[key].label.lower()} {value} {specs[key].unit}".strip()
-        for key, value in asdict(request.parameters).items()
-        if value != defaults[key]
-    ]
-    if request.region is not Region.BAND and not method.is_network:
+    found = request.parameters.departures()
+    if request.region is not Region.BAND and not (method.is_network or method.region):
         found.insert(0, f"searched the {request.region}")
     if result.shape_model_hash:
         lost = "a shape model that the file does not hold, so a new run takes the built-in one"

@@ -4,9 +4,15 @@ import numpy as np
 import pytest
 
 from cartcore.measure.agreement.overlap import dice
+from cartcore.methods.interface import Scene
 from cartcore.methods.ngo.acmm import AcmmParameters
 from cartcore.methods.ngo.acmm.explain import snake_steps
 from cartcore.methods.ngo.acmm.snake import Terrain, evolve
+from cartcore.methods.ngo.acmm.starts import snakes
+from cartcore.methods.ngo.borders import paint
+from cartcore.methods.ngo.bssm import detection_of
+from cartcore.methods.ngo.nncm.inference import probabilities_of
+from cartcore.methods.strips import region_of
 from cartcore.segmentation import Cartilage
 from tests.methods.ngo.phantoms import CENTRE_MM, RADIUS_MM, joint
 from tests.methods.ngo.scoring import segment
@@ -55,6 +61,17 @@ def test_a_snake_on_noise_stops_and_stays_in_the_picture(closed):
 def test_both_kinds_of_contour_outline_the_cartilage(contour):
     scene, truth = joint()
     assert dice(segment("acmm", scene, contour=contour) == 2, truth == 2) > 0.95
+
+
+@pytest.mark.parametrize("off_mm", [-1.0, 1.0])
+def test_started_a_millimetre_off_it_converges_on_the_same_border(knee, off_mm):
+    scene, parameters = Scene(knee.series, knee.anatomy), AcmmParameters()
+    found, probabilities = detection_of(scene).borders, probabilities_of(scene, parameters)
+    start = replace(found, inner_mm=found.inner_mm - off_mm, outer_mm=found.outer_mm + off_mm)
+    moved = list(snakes(scene, parameters, probabilities, start))
+    assert max(len(snake.steps) for snake in moved) < parameters.iterations
+    labels = paint(region_of(scene), [snake.outline() for snake in moved])
+    assert dice(labels > 0, segment("acmm", scene) > 0) > 0.98
 
 
 def drawn_on(scene, polygon, cartilage=Cartilage.FEMORAL):

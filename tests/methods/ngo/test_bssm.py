@@ -32,8 +32,8 @@ def test_otsu_splits_each_column_as_scikit_image_does():
 
 def scan(edge_columns, positions_mm, count=80):
     candidates = Candidates(edge_columns, positions_mm, np.ones(len(edge_columns)))
-    scans, present = np.array([[0, 40, count - 1]]), np.ones(count, bool)
-    return follow_border(scans, present, candidates, np.full(count, 2.0), 0, 0.6, 12.0)
+    scans = np.array([[0, 40, count - 1]])
+    return follow_border(scans, candidates, np.full(count, 2.0), 0, 0.6, 12.0)
 
 
 def test_a_stray_edge_gives_way_to_the_cubic_fit_in_both_directions():

@@ -41,7 +41,9 @@ def test_a_deep_layer_as_dark_as_bone_is_no_hole(name):
     scene, truth = joint(femoral_mm=4.0, bone_gap_mm=9.0)
     deep = ndimage.distance_transform_edt(scene.anatomy.bones != 1, (9, 0.3125, 0.3125)) < 2.0
     series = replace(scene.series, voxels=np.where(deep, np.float32(32), scene.series.voxels))
-    assert dice(segment(name, replace(scene, series=series)) == 2, (truth == 2) & ~deep) > 0.9
+    found = segment(name, replace(scene, series=series)) == 2
+    assert dice(found & ~deep, (truth == 2) & ~deep) > 0.9
+    assert np.mean(truth[found] == 2) > 0.95
 
 
 @pytest.mark.parametrize("fluid", [0.3, 2.0])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cartcore.errors import Cancelled
-from cartcore.methods.ngo.nncm.perceptron import INPUTS, WEIGHT_COUNT, initial_weights
+from cartcore.methods.ngo.nncm.perceptron import initial_weights
 from cartcore.methods.ngo.trainers import (
     TRAINERS,
     Problem,
@@ -19,7 +19,7 @@ RNG = np.random.default_rng(0)
 
 
 def brighter_than_average(count):
-    patches = RNG.normal(0, 0.3, (count, INPUTS)) + RNG.choice([-0.5, 0.5], (count, 1))
+    patches = RNG.normal(0, 0.3, (count, 81)) + RNG.choice([-0.5, 0.5], (count, 1))
     return Problem(patches, (patches.mean(axis=1) > 0).astype(float))
 
 
@@ -63,7 +63,7 @@ def test_each_trainer_solves_least_squares_faster_than_steepest_descent(trainer)
 
 
 def test_the_jacobian_matches_finite_differences():
-    weights, step = initial_weights(0), 1e-6 * RNG.normal(size=WEIGHT_COUNT)
+    weights, step = initial_weights(81, 0), 1e-6 * RNG.normal(size=3321)
     change = (PROBLEM.errors(weights + step) - PROBLEM.errors(weights - step)) / 2
     assert PROBLEM.jacobian(weights) @ step == pytest.approx(change, rel=1e-4)
 

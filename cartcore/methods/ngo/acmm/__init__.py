@@ -29,5 +29,7 @@ METHOD = Method(
     colour="#009E73",
     phrase="an active contour model (ACMM)",
     citation=CITATION,
+    account="ACMM ran in CartCore's improved preset; it starts from BSSM's outline and settles on "
+    "the border of NNCM's classifier, so it is not independent of those two.",
     takes_contours=True,
 )

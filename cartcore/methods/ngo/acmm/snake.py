@@ -15,6 +15,8 @@ _STIFFNESS_PER_MM = 3.0
 """Makes the continuity energy, a squared length, comparable with the others, which are lengths."""
 _CLASSIFIER_REACH_MM = 0.05
 _HALVINGS = 2
+_FRICTION = 0.012
+"""Weaker forces move no point, or a contour would creep on where the classifier is unsure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +115,7 @@ def _iterate(
 
         here = _look_up(probabilities, y / row_mm, x / column_mm)
         best_down = best_right = 0.0
-        lowest = -1e-3 * step
+        lowest = -_FRICTION * step
         for option in range(0 if closed else 3, 9 if closed else 6):
             down, right = (option // 3 - 1) * step, (option % 3 - 1) * step
             if option == 4 or not (0 <= y + down <= last_y + 1e-9 and 0 <= x + right <= last_x):

@@ -15,7 +15,7 @@ from cartcore.methods.ngo.borders import Borders, Outline, runs, wanted_strips
 from cartcore.methods.ngo.bssm import detection_of
 from cartcore.methods.ngo.bssm.candidates import THINNEST_MM
 from cartcore.methods.polygons import pixels_inside
-from cartcore.methods.strips import Profiles, on_slice, region_of
+from cartcore.methods.strips import Profiles, at_depth, on_slice, region_of
 from cartcore.segmentation import Cartilage
 
 _STEEPEST_SLOPE = 1.0
@@ -105,6 +105,11 @@ def _open_snakes(
     """
     own = strip.columns
     middle_mm = (start.inner_mm[own] + start.outer_mm[own]) / 2
+    # Where the start's middle line misses the classifier's cartilage, its likeliest depth serves.
+    likeliest_mm = region.depths_mm[terrain.probabilities[own].argmax(axis=1)]
+    is_astray = at_depth(terrain.probabilities[own], middle_mm) < 0.5
+    is_astray &= terrain.probabilities[own].max(axis=1) > 0.5
+    middle_mm = np.where(is_astray, likeliest_mm, middle_mm)
     along_mm = np.arange(len(middle_mm)) * COLUMN_STEP_MM
     sides = []
     for border_mm, way in ((start.inner_mm, 1), (start.outer_mm, -1)):

@@ -15,7 +15,7 @@ DEFAULTS = BssmParameters()
 def detection_of(scene: Scene, parameters: BssmParameters = DEFAULTS) -> Detection:
     """The scan of the whole knee.
 
-    The one with default parameters is kept for NNCM and ACMM, and the latest other one for the
+    The one with default parameters is kept for ACMM, and the latest other one for the
     full run that follows a preview.
     """
     name = "bssm", scene.region, parameters == DEFAULTS
@@ -39,4 +39,6 @@ METHOD = Method(
     colour="#0072B2",
     phrase="bi-directional scanning of edges and thresholds (BSSM)",
     citation=CITATION,
+    account="BSSM ran in CartCore's improved preset, which expects the inner border on the located "
+    "bone where the deep layer is dark.",
 )

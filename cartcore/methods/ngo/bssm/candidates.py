@@ -17,8 +17,8 @@ from cartcore.methods.strips import Profiles, Strips, at_depth
 THINNEST_MM = 0.5
 _EDGE_WIDTH_MM = 0.75
 """What the scanner's blur and the edge operator make of a perfect step."""
-_BONE_DOUBT_MM = 0.25
-"""The locator's usual error."""
+_HALFWAY_AT_MM = 0.12
+"""A rise that is longer than a perfect step's by this much is drawn halfway back to the bone."""
 _NOISE_MARGIN = 4.0
 _FLUID_SHOWS_FROM = 0.8
 """A film of fluid is dimmed by blur, so it counts from this share of a pool's brightness."""
@@ -66,9 +66,9 @@ class Evidence:
         # The longer the rise, the more the border is drawn back to the bone's outline.
         rise = at_depth(self.profiles, depths_mm + 2 * _EDGE_WIDTH_MM, columns)
         width_mm = (np.maximum(rise, beyond) - before) / slopes
-        spread = _unblurred(width_mm, _EDGE_WIDTH_MM * region.stretch[columns]) ** 2
+        spread = np.maximum(width_mm - _EDGE_WIDTH_MM * region.stretch[columns], 0) ** 2
         past_bone_mm = np.maximum(depths_mm - region.surface_mm[columns], 0)
-        positions_mm = depths_mm - past_bone_mm * spread / (spread + _BONE_DOUBT_MM**2)
+        positions_mm = depths_mm - past_bone_mm * spread / (spread + _HALFWAY_AT_MM**2)
         return Candidates(columns, positions_mm, self._first_met(columns, slopes * passes**2))
 
     def thicknesses(self, inner_mm: Depths) -> Candidates:
@@ -112,9 +112,5 @@ def _line_spread_mm(edges: Edges, kept: Indices) -> Depths:
     returns = np.clip(-edges.slopes[following] / (edges.slopes[kept] + 1e-12), 0, 1)
     returns *= edges.columns[following] == edges.columns[kept]
     width_mm = edges.depths_mm[following] - edges.depths_mm[kept]
-    return returns * (width_mm - _unblurred(width_mm, _EDGE_WIDTH_MM)) / 2
-
-
-def _unblurred(width_mm: Depths, blur_mm: float | Depths) -> Depths:
-    """The true width of a layer whose edges lie `width_mm` apart: widths add in quadrature."""
-    return np.sqrt(np.maximum(width_mm**2 - blur_mm**2, 0))
+    true_mm = np.sqrt(np.maximum(width_mm**2 - _EDGE_WIDTH_MM**2, 0))  # widths add in quadrature
+    return returns * (width_mm - true_mm) / 2

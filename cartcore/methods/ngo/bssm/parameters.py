@@ -12,10 +12,10 @@ class BssmParameters(Parameters):
         "sobel", "Edge operator", "How edges are found in each column.", choices=OPERATORS
     )
     column_threshold: float = parameter(
-        0.6,
+        0.5,
         "Darkest cartilage",
         "A column holds cartilage if its bright group reaches this level, where marrow is 0 and "
-        "the cartilage nearby is 1. Raise it if bare bone is outlined.",
+        "the cartilage around it is 1. Raise it if bare bone is outlined.",
         unit="of contrast",
         limits=(0.1, 0.9),
         step=0.05,
@@ -23,7 +23,7 @@ class BssmParameters(Parameters):
     fluid_threshold: float = parameter(
         1.3,
         "Brightest cartilage",
-        "A layer this bright is taken for fluid, and a bright surface for a film of it. Lower it "
+        "A layer this bright on the bone, or a rise to it, is taken for fluid. Lower it "
         "if outlines take in fluid; raise it if they cut into bright cartilage.",
         unit="of contrast",
         limits=(1.1, 3.0),

@@ -28,4 +28,6 @@ METHOD = Method(
     colour="#D55E00",
     phrase="a neural network classifier of image patches (NNCM)",
     citation=CITATION,
+    account="NNCM ran in CartCore's improved preset, with a classifier that was trained once on "
+    "simulated knees and is told the distance to the located bones.",
 )

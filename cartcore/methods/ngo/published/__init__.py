@@ -18,8 +18,7 @@ BSSM = Method(
     parameters=Parameters,
     run=bssm.run,
     colour="#88CCEE",
-    phrase="bi-directional scanning (BSSM) in the published preset, with Sobel edges, Otsu "
-    "thresholds and hard fall-back rules",
+    phrase="bi-directional scanning (BSSM) in the published preset",
     citation=CITATION,
     region=Region.BOX,
 )
@@ -30,8 +29,8 @@ NNCM = replace(
     summary="Chapter 4 of the thesis: a perceptron classifies square patches of pixels.",
     run=nncm.run,
     colour="#CC6677",
-    phrase="a neural network classifier of square patches (NNCM) in the published preset, trained "
-    "once on simulated knees",
+    phrase="a neural network classifier (NNCM) in the published preset",
+    account="The published NNCM's classifier was trained once, on simulated knees.",
 )
 ACMM = replace(
     BSSM,
@@ -40,6 +39,7 @@ ACMM = replace(
     summary="Chapter 5 of the thesis: a closed snake with its energies, in steps of a pixel.",
     run=acmm.run,
     colour="#117733",
-    phrase="an active contour model (ACMM) in the published preset, which starts from the "
-    "published BSSM and takes its external energy from the published NNCM",
+    phrase="an active contour model (ACMM) in the published preset",
+    account="The published ACMM starts from the published BSSM and takes its external energy from "
+    "the published NNCM, so it is not independent of those two.",
 )

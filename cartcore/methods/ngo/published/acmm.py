@@ -16,9 +16,8 @@ from cartcore.parameters import Parameters
 from cartcore.progress import Progress
 from cartcore.segmentation import Labels
 
-_EQUAL_WEIGHTS = AcmmParameters(
-    continuity=1, balloon=1, classifier=1, step_mm=THESIS_PIXEL_MM, iterations=40
-)
+_WEIGHTS = AcmmParameters(balloon=0.1, classifier=1, step_mm=THESIS_PIXEL_MM, iterations=40)
+"""The thesis states none. With a stronger balloon, which only inflates, a snake fills its box."""
 
 
 def run(scene: Scene, parameters: Parameters, progress: Progress) -> Labels:
@@ -29,6 +28,6 @@ def run(scene: Scene, parameters: Parameters, progress: Progress) -> Labels:
     pieces = [
         snake.outline()
         for strip in wanted_strips(scene, region)
-        for snake in closed_snakes(region, strip, start, terrain, _EQUAL_WEIGHTS, as_published=True)
+        for snake in closed_snakes(region, strip, start, terrain, _WEIGHTS, as_published=True)
     ]
     return paint(region, pieces)

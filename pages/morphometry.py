@@ -9,7 +9,10 @@ from cartcore.ui.text import refusals
 state.set_up_page("Morphometry", "Thickness in 3D, by plate and subregion.")
 study = parts.open_knee_or_label_map()
 
-with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+with (
+    state.heard_on_any_page(),
+    st.container(horizontal=True, vertical_alignment="bottom", gap="medium"),
+):
     name = parts.choose_result("Result", parts.result_names(study), "measured")
     side_place = st.container(width="content")
     summary_place = st.container(horizontal=True, gap="medium")
@@ -17,7 +20,7 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         parts.LabelUpload.kept().show("A label map made by any tool", "labels")
 with refusals(stop=True):
     morphometry = parts.morphometry_of(study, name)
-with side_place:
+with state.heard_on_any_page(), side_place:
     parts.choose_side(study, morphometry)
 with summary_place:
     parts.show_summary(morphometry)

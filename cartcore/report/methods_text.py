@@ -42,10 +42,12 @@ class MethodsText:
 def dependence_note(study: Study) -> str:
     """Which results learnt from the reference that they are scored against, if any did."""
     taught = [name for name, each in study.results.items() if each.parameters.get("uses_reference")]
+    if not taught:
+        return ""
     return (
         f"The classifier of {listed(map(title_of, taught))} was trained on the reference, so "
         "agreement with that reference is not an independent score."
-    ) * bool(taught)
+    )
 
 
 def _how_they_ran(study: Study) -> list[str]:

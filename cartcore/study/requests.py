@@ -46,7 +46,8 @@ class Requests:
         self._asked = {name: Request.from_record(name, r.record()) for name, r in results.items()}
         self.region = Region.BAND
         earlier = [name for name in (*edits.methods(), *results) if not find_method(name).region]
-        self.region = self[earlier[0]].region if earlier else Region.BAND
+        if earlier:
+            self.region = self[earlier[0]].region
 
     def __getitem__(self, method: str) -> Request:
         saved = self._edits.read(Key("settings", method))

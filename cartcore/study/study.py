@@ -19,11 +19,11 @@ from cartcore.methods.interface import Scene
 from cartcore.methods.registry import find_method
 from cartcore.parameters import Region
 from cartcore.progress import Progress, portion, shares, silent
-from cartcore.segmentation import Labels, Mask, Segmentation
+from cartcore.segmentation import Labels, Segmentation
 from cartcore.series import Series, Side
-from cartcore.study.corrections import apply_edits, check_slice, check_stroke
+from cartcore.study.corrections import apply_edits
+from cartcore.study.editing import Editing
 from cartcore.study.edits import SLICE_RECORDS, TRACING, Edits
-from cartcore.study.filling import Gaps
 from cartcore.study.measures import REFERENCE, Measures
 from cartcore.study.requests import Request, Requests
 from cartcore.study.results import (
@@ -37,13 +37,12 @@ from cartcore.study.results import (
 )
 from cartcore.study.store import Key, Store, store_path
 from cartcore.tables import DataFrame
-from cartcore.tissues import SOFT_TISSUES, only
 
 _MODELS = Key("models")
 _TAUGHT = "uses_reference"
 
 
-class Study(Measures):
+class Study(Editing, Measures):
     """One knee: what was asked for, and its results, edits and reference.
 
     The study alone changes its state, and decides which results are stale. Segmentations are never
@@ -395,74 +394,6 @@ class Study(Measures):
     def side(self) -> Side | None:
         """The user's choice, else the header's. None leaves it to the anatomy."""
         return self.side_override or self.series.side
-
-    def edit_slice(self, target: str, index: int, labels: Labels) -> None:
-        """Save one slice of a method's correction, or of the tracing. Bones are ignored.
-
-        The slice speaks for every tissue. Only the pixels that differ from `current` are written.
-        """
-        check_slice(self.series.grid, index, labels)
-        before, drawn = (
-            only(plane.astype("u1"), SOFT_TISSUES)
-            for plane in (self.current(target).labels[index], labels)
-        )
-        self.draw(target, index, drawn, drawn != before, before, settles=True)
-
-    def draw(
-        self,
-        target: str,
-        index: int,
-        labels: Labels,
-        changed: Mask,
-        seen: Labels,
-        *,
-        settles: bool = False,
-        name: str | None = None,
-    ) -> None:
-        """Save the `changed` pixels of a stroke, which was drawn on the slice `seen`.
-
-        It needs no result, so nothing that a method does can delay or refuse it. In the tracing,
-        the slice speaks only for the tissues that it holds, until a stroke `settles` it.
-        """
-        check_stroke(self.series.grid, target, index, labels, changed)
-        is_current = target in self._results and not self.is_stale(target)
-        self.edits.draw(
-            target,
-            index,
-            labels,
-            changed,
-            under=None if target == TRACING else seen,
-            automatic=self.automatic(target).labels[index] if is_current else None,
-            settles=settles,
-            name=name,
-        )
-
-    def revert(self, target: str, indices: Sequence[int] | None = None) -> None:
-        """Drop the edits of these slices, or of all. Traced slices become unlabelled again."""
-        self.refresh()
-        self.edits.revert(target, self.edits.slice_indices(target) if indices is None else indices)
-
-    def fill_between(
-        self,
-        target: str,
-        first: int | None = None,
-        last: int | None = None,
-        *,
-        name: str | None = None,
-    ) -> list[int]:
-        """Interpolate each tissue between the slices on which it is drawn; return those filled.
-
-        `first` and `last` limit the range, and count as drawn. A tissue that one end lacks stays
-        untraced in a tracing. In a correction it keeps the method's outline, and so does one that
-        was changed at neither end.
-        """
-        filled = self.gaps(target).filled(first, last)
-        self.edits.fill(target, filled, name)
-        return list(filled)
-
-    def gaps(self, target: str) -> Gaps:
-        automatic = None if target == TRACING else self.automatic(target).labels
-        return Gaps(self.current(target), self.edits.slices(target), automatic)
 
     def refresh(self) -> bool:
         """Take in edits made in other tabs or processes, and say whether there were any."""

@@ -23,7 +23,7 @@ from playwright.sync_api import expect
 from cartcore.ui.visitors import TOKEN_COOKIE
 
 ROOT = Path(__file__).resolve().parents[2]
-PATIENCE_S = int(os.environ.get("PATIENCE_S", 120))
+PATIENCE_S = 120
 
 expect.set_options(timeout=PATIENCE_S * 1000)
 

@@ -12,7 +12,7 @@ from cartcore.ui.widgets.charts import open_slice, show_chart
 
 def show_areas_and_volumes(study: Study) -> None:
     results, reference = study.against_reference()
-    show_areas(Lineup(results, reference), widest_part(results))
+    show_areas(Lineup(study, results, reference), widest_part(results))
 
 
 def show_effect_of_edits(study: Study, target: str) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 
 import pandas
@@ -27,8 +28,10 @@ def test_an_upload_gives_the_areas_that_python_gives(tab, knee_zip):
     tab.page.mouse.wheel(0, -100)
     expect(tab.viewer.locator("output")).to_have_text(f"Slice {number - 1} of 32")
     on_slice = expected[expected["slice"] == number - 1].groupby("method", sort=False)
-    readouts = ["".join(f"{a:.0f}" for a in rows["area_mm2"]) + "mm²" for _, rows in on_slice]
-    expect(tab.viewer.locator(".readout")).to_have_text(readouts)
+    readouts = ["".join(f"{a:.0f}" for a in rows["area_mm2"]) for _, rows in on_slice]
+    # The U-Net's readout goes on with the menisci, which are in no table.
+    patterns = [re.compile(rf"^{text}{'.*' * (text is readouts[-1])}mm²$") for text in readouts]
+    expect(tab.viewer.locator(".readout")).to_have_text(patterns)
 
     tab.go_to("Download")
     pandas.testing.assert_frame_equal(tab.table("areas.csv"), expected, check_dtype=False)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import threading
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -44,6 +45,8 @@ MAX_MODEL_BYTES = 100_000_000
 _MODELS = (NETWORK_FILE, SHAPES_FILE)
 _ANATOMY = ("anatomy/bones", "anatomy/articular", "anatomy/fibula", "anatomy/network")
 _FORMAT_1 = {"settled": CARTILAGES, "filled": ()}
+_PARSING = threading.Lock()
+"""NumPy reads a header with `ast`, which in Python 3.11 can fail on two threads at once."""
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ArithmeticError)
 _WRONG_CONTENT = (LookupError, TypeError, ValueError, AttributeError)
 
@@ -301,7 +304,8 @@ def _read_array(
     """The header is checked before memory is taken, which `np.load` would not do."""
     with archive.open(f"{name}.npy") as entry:
         np.lib.format.read_magic(entry)
-        stored_shape, by_columns, dtype = np.lib.format.read_array_header_1_0(entry)
+        with _PARSING:
+            stored_shape, by_columns, dtype = np.lib.format.read_array_header_1_0(entry)
         if stored_shape != shape or by_columns or dtype.str not in types:
             raise ValueError(f"{name} has another shape or type")
         # Slice by slice and in place, since whole copies would cost more than the unpacking.

@@ -26,13 +26,15 @@ lint: .venv/.installed-for-tests
 	$(BIN)/pip install --quiet $(TORCH) --editable ".[test]"
 	touch $@
 
-POOL_SLABS ?= 800
-FOLDERS := --anatomy $(ANATOMY) --work build/weights
-PRETRAIN := $(BIN)/python -m cartcore.training.pretrain $(FOLDERS) --pool-slabs $(POOL_SLABS)
+# The rounds that made the shipped weights, from those of version 0.2.0.
+WORK := build/weights
+TRAIN = $(BIN)/python -m cartcore.training.$(1) --anatomy $(ANATOMY)
+ROUND := --bfloat16 --batch-size 8 --crop-px 192 --learning-rate 1e-3 --pool-slabs 240
 
 weights: .venv/.installed-for-tests
-	$(if $(ANATOMY),,$(error Give ANATOMY, the folder with the two label maps: see docs/training.md))
-	$(PRETRAIN) --seed 1 --steps 3000 --knees 120
-	$(PRETRAIN) --seed 2 --steps 16000 --knees 400 --start-from build/weights/checkpoint.npz
-	$(BIN)/python -m cartcore.training.quantise $(FOLDERS)
-	$(BIN)/python -m cartcore.training.pretrain_borders $(FOLDERS)
+	$(if $(ANATOMY),,$(error Give ANATOMY, the folder with the OAI label maps: see docs/training.md))
+	mkdir -p $(WORK)
+	git show 01a78a5:cartcore/network/unet.onnx > $(WORK)/start.onnx
+	$(call TRAIN,pretrain) $(ROUND) --steps 5000 --knees 70 --start-from $(WORK)/start.onnx --out $(WORK)/first.onnx
+	$(call TRAIN,pretrain) $(ROUND) --steps 12000 --knees 120 --start-from $(WORK)/first.onnx --out $(WORK)/unet.onnx
+	$(call TRAIN,quantise) --source $(WORK)/unet.onnx --out $(WORK)/unet-int8.onnx

@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 import torch
 import typer
+from scipy import ndimage
 
 from cartcore.anatomy.bones import Anatomy
 from cartcore.anatomy.regions import SearchRegion, search_region
@@ -29,11 +30,15 @@ from cartcore.training.oai import ANATOMY_HELP
 from cartcore.training.slabs import SLAB_PIXELS, TRAINING_STREAM, Slab, simulate_slabs
 
 _FAT_SUPPRESSED = {"spgr": 0.2, "dess": 0.35, "pd-fs": 0.37, "t2-fs": 0.08}
-_PLAIN_SHARE, _PLAIN_GREYS = 0.15, [(0.1, 0.6), (1.4, 2.4)]
+_PLAIN_SHARE, _PLAIN_GREYS = 0.2, [(0.1, 0.6), (0.1, 0.6), (1.4, 2.4)]
 """Some scans have one grey all round the cartilage, as in a large effusion."""
 _AROUND = [Material.FAT, *range(Material.FLUID, len(Material))]
-_SCANS_A_SLAB = 4
-_PATCHES_A_SCAN = 500
+_EVEN_SHARE = 0.4
+"""In others the cartilage has no zones, or only a black deep one."""
+_SCALES = (0.65, 1.35)
+"""Scans are taken for smaller or larger than they are, so that no usual thickness is learnt."""
+_BLACK_DEEP_SHARE = 0.3
+_PATCHES_A_SCAN = 320
 _LOCATOR_ERRORS_MM = (0.15, 0.15, 0.3, 0.6)
 _CHEMICAL_SHIFT = 2.0 / (PIXEL_MM * SLAB_PIXELS)
 
@@ -43,12 +48,28 @@ def _scanned(slab: Slab, rng: np.random.Generator) -> np.ndarray:
     contrast = faults.draw_contrasts(rng, 1, _FAT_SUPPRESSED)[0] / 255
     if rng.random() < _PLAIN_SHARE:
         contrast[:, _AROUND] = torch.tensor([[rng.uniform(*rng.choice(_PLAIN_GREYS)) / 255], [0]])
+    if rng.random() < _EVEN_SHARE:
+        contrast[0, Material.SUPERFICIAL_CARTILAGE] = 1 / 255
+        contrast[0, Material.DEEP_CARTILAGE] = rng.choice([0.05, 1, 1]) / 255
     signals = [contrast @ torch.from_numpy(layers).flatten(1).float() for layers in slab.layers]
     water, fat = torch.stack(signals, dim=1).view(2, 1, *slab.truth.shape)
     dice = faults.Dice(1, SLAB_PIXELS, water.device)
     unmoved = torch.nn.functional.affine_grid(torch.eye(2, 3)[None], list(water.shape), False)
     image = faults.shade(faults.fat_and_water(water, fat, unmoved, dice, _CHEMICAL_SHIFT), dice)
     return faults.acquire(image, dice, PIXEL_MM)[0].numpy()
+
+
+def _textbook(slab: Slab, rng: np.random.Generator) -> np.ndarray:
+    """The truth in flat greys. Among hard scans alone, a classifier never learns to be exact."""
+    classes = slab.truth & np.uint8(ARTICULAR_BIT - 1)
+    image = np.full(classes.shape, rng.uniform(*rng.choice(_PLAIN_GREYS)), dtype=np.float32)
+    image[np.isin(classes, BONES)] = marrow = rng.uniform(0.03, 0.25)
+    image[np.isin(classes, CARTILAGES)] = 1
+    if rng.random() < _BLACK_DEEP_SHARE:
+        is_deep = slab.layers[:, Material.DEEP_CARTILAGE] > rng.uniform(30, 130)
+        image[is_deep & (image == 1)] = marrow
+    image = ndimage.gaussian_filter(image, rng.uniform(0.4, 1), axes=(1, 2))
+    return np.abs(image + rng.uniform(0.005, 0.1) * rng.standard_normal(image.shape, np.float32))
 
 
 def _misplaced(region: SearchRegion, rng: np.random.Generator) -> SearchRegion:
@@ -67,16 +88,18 @@ def _misplaced(region: SearchRegion, rng: np.random.Generator) -> SearchRegion:
 def _lessons(
     slab: Slab, rng: np.random.Generator
 ) -> Iterator[tuple[Strips, np.ndarray, Segmentation]]:
-    """Scans of the slab, each with its strips and its truth. The first has the thesis's boxes."""
-    grid = Grid.sagittal(slab.truth.shape, (slab.slice_spacing_mm, PIXEL_MM, PIXEL_MM))
+    """Scans of the slab, each with its strips and its truth."""
+    scans = [(Region.BOX, _scanned), (Region.BOX, _textbook)]
+    scans += [(Region.BAND, _scanned)] * 4 + [(Region.BAND, _textbook)] * 2
     classes = slab.truth & np.uint8(ARTICULAR_BIT - 1)
     fibula, articular = classes == FIBULA, slab.truth > ARTICULAR_BIT
     labels = classes * ~fibula
-    anatomy = Anatomy(grid, only(labels, BONES), articular, fibula)
-    box, band = (search_region(anatomy, kind) for kind in (Region.BOX, Region.BAND))
-    if slab.is_sagittal_knee and len(band.plates) == len(CARTILAGES):
-        for region in [box] + [band] * (_SCANS_A_SLAB - 1):
-            voxels = _scanned(slab, rng)
+    for kind, scan in scans:
+        spacing_mm = np.array([slab.slice_spacing_mm, PIXEL_MM, PIXEL_MM]) * rng.uniform(*_SCALES)
+        grid = Grid.sagittal(labels.shape, tuple(spacing_mm))
+        region = search_region(Anatomy(grid, only(labels, BONES), articular, fibula), kind)
+        if slab.is_sagittal_knee and len(region.plates) == len(CARTILAGES):
+            voxels = scan(slab, rng)
             truth = Segmentation(labels, grid, "truth")
             yield strips_along(_misplaced(region, rng), voxels), voxels, truth
 
@@ -89,8 +112,8 @@ def _shuffled(parts: list[Examples], rng: np.random.Generator) -> Examples:
 
 def train_classifiers(
     anatomy: Annotated[Path, typer.Option(help=ANATOMY_HELP)],
-    knees: int = 70,
-    iterations: int = 1000,
+    knees: int = 80,
+    iterations: int = 500,
     seed: int = 1,
 ) -> None:
     """Train the improved and the published classifier on simulated knees, in place."""

@@ -229,3 +229,13 @@ def test_compiling_is_announced_once(capsys):
         double = numba.njit(lambda value: 2 * value)
         double(1), double(1.0)
     assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_the_published_preset_runs_the_theses_forms_under_their_own_names(
+    run, scan_files, tmp_path
+):
+    scan = scan_files / "scan.nii.gz"
+    assert run("segment", scan, "--out", tmp_path, "--preset", "published").status == 0
+    methods = pd.read_csv(tmp_path / "volumes.csv").method.unique().tolist()
+    assert methods == ["bssm-published", "nncm-published", "acmm-published", "unet"]
+    assert run("segment", scan, "--out", tmp_path, "--preset", "thesis").status != 0

@@ -33,6 +33,16 @@ def test_sound_results_raise_no_flag():
     assert flags(result(), shifted, canny) == []
 
 
+@pytest.mark.parametrize(("lost_slices", "percent"), [(1, None), (3, 30)])
+def test_volumes_over_a_fifth_apart_are_flagged_where_they_differ(lost_slices, percent):
+    smaller = result("nncm", without(6, slice(10, 10 + lost_slices)))
+    found = [flag for flag in flags(result(), smaller) if flag.kind is FlagKind.VOLUME_GAP]
+    assert len(found) == bool(percent)
+    for flag in found:
+        assert f"NNCM finds {percent} % less patellar cartilage than BSSM" in flag.message
+        assert (flag.slices, flag.methods) == ((11, 12, 13), ("nncm", "bssm"))
+
+
 def test_a_missing_cartilage_is_flagged_once_with_its_bones_slices():
     [flag] = flags(result(labels=without(6)))
     assert json.loads(json.dumps(asdict(flag))) == {

@@ -77,3 +77,20 @@ def test_a_table_of_areas_serves_as_the_reference(new_study):
 def test_nothing_to_report_is_refused(new_study):
     with pytest.raises(InputError, match="Run a method"):
         render_report(new_study())
+
+
+def test_the_methods_paragraph_says_how_each_method_ran(new_study):
+    study = new_study("bssm-published", "acmm")
+    study.set_reference(result())
+    assert "not an independent score" not in text_of(study)
+    study.run("nncm", {"uses_reference": True, "threshold": 0.6})
+    text = text_of(study)
+    for expected in (
+        "(BSSM) in the published preset",
+        "BSSM as published searched upright rectangles",
+        "ACMM and NNCM searched a band",
+        "it starts from BSSM's outline",
+        "output threshold 0.6 probability",
+    ):
+        assert expected in text
+    assert text.count("The classifier of NNCM was trained on the reference") == 2

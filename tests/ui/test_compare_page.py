@@ -8,6 +8,7 @@ from streamlit.testing.v1 import AppTest
 
 from cartcore.measure.agreement import overlap
 from cartcore.measure.footprint import Footprint
+from cartcore.methods.registry import Preset
 from cartcore.report.html import render_report
 from cartcore.study import TRACING
 from cartcore.ui.parts.comparison import VIEWS
@@ -96,3 +97,20 @@ def test_showing_the_page_again_measures_nothing_again(new_study, monkeypatch):
     app.session_state["comparison_tab"] = "Statistics"
     assert not app.run().exception
     assert len(overlap_table(app)) == 1
+
+
+def test_the_preset_puts_a_published_method_beside_its_improved_self(new_study):
+    study = new_study("bssm", "unet")
+    app = opened(study, ["Statistics"])
+    next(each for each in app.selectbox if each.label == "Preset").set_value(Preset.BOTH).run()
+    assert list(overlap_table(app).index) == ["BSSM", "BSSM as published"]
+    assert [each.region for each in study.results.values()].count("box") == 1
+    assert study.region == "band"
+
+
+def test_a_score_against_the_reference_that_taught_it_is_marked(new_study):
+    study = new_study("nncm")
+    study.set_reference(result())
+    assert not opened(study, ["Statistics"]).warning
+    study.run("nncm", {"uses_reference": True})
+    assert "not an independent score" in opened(study, ["Statistics"]).warning[0].value

@@ -32,6 +32,7 @@ def thesis_problems() -> tuple[Problem, Problem]:
     """400 square patches of simulated knees to learn from, and as many to test on."""
     examples = load_classifier(PUBLISHED).examples
     patches, targets = examples.patches.astype(float), examples.targets.astype(float)
+    patches = (patches - patches.mean()) / patches.std()
     return Problem(patches[::2], targets[::2]), Problem(patches[1::2], targets[1::2])
 
 

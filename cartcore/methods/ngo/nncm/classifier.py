@@ -23,7 +23,7 @@ SHIPPED = Path(__file__).with_name("classifier.npz")
 _STORED_EXAMPLES = 800
 _BLOCK_PATCHES = 2048
 """As many as stay in the processor's cache."""
-_LEAST_VARIANCE = 0.01
+_LEAST_VARIANCE = 0.03
 
 
 @dataclass(frozen=True, eq=False)

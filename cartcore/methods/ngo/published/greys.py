@@ -23,7 +23,9 @@ class SquarePatches:
     def __init__(self, strips: Strips, voxels: NDArray) -> None:
         self._strips, self._voxels = strips, voxels
         ticks_mm = (np.arange(PATCH_SIDE) - PATCH_SIDE // 2) * THESIS_PIXEL_MM
-        self._offsets = np.rint(strips.region.to_pixels(ticks_mm[:, None])).astype(np.intp)
+        self._offsets = np.rint(strips.region.to_pixels(np.column_stack([ticks_mm] * 2))).astype(
+            np.intp
+        )
 
     def at(self, columns: Indices, depths: Indices) -> NDArray[np.float32]:
         region, (_, height, width) = self._strips.region, self._voxels.shape
@@ -33,4 +35,5 @@ class SquarePatches:
         )
         rows = (region.slice_indices[columns, None] * height + around[..., 0]) * width
         flat = (rows[:, :, None] + around[:, None, :, 1]).reshape(len(columns), PATCH_SIDE**2)
-        return np.minimum(thesis_greys(self._strips, self._voxels.take(flat)), 255) / CARTILAGE_GREY
+        greys = np.minimum(thesis_greys(self._strips, self._voxels.take(flat)), 255)
+        return greys / np.float32(CARTILAGE_GREY)

@@ -113,7 +113,7 @@ def _shuffled(parts: list[Examples], rng: np.random.Generator) -> Examples:
 def train_classifiers(
     anatomy: Annotated[Path, typer.Option(help=ANATOMY_HELP)],
     knees: int = 80,
-    iterations: int = 500,
+    iterations: int = 1000,
     seed: int = 1,
 ) -> None:
     """Train the improved and the published classifier on simulated knees, in place."""

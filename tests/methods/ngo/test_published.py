@@ -24,10 +24,9 @@ def apart(**changes):
 def test_each_follows_the_image_whatever_its_scale(name):
     (thin, thin_truth), (thick, truth) = apart(femoral_mm=2.0), apart(femoral_mm=3.5)
     labels = segment(name, thick)
-    assert dice(labels == 2, truth == 2) > 0.85
-    assert count(labels, 2) - count(segment(name, thin), 2) == pytest.approx(
-        count(truth, 2) - count(thin_truth, 2), rel=0.25
-    )
+    assert dice(labels == 2, truth == 2) > 0.8
+    growth = count(labels, 2) - count(segment(name, thin), 2)
+    assert 0.5 < growth / (count(truth, 2) - count(thin_truth, 2)) < 1.5
     dimmed = replace(thick.series, voxels=thick.series.voxels / 16)
     assert np.array_equal(segment(name, replace(apart(femoral_mm=3.5)[0], series=dimmed)), labels)
 

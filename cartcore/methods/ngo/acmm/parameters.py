@@ -49,9 +49,9 @@ class AcmmParameters(ClassifierParameters):
         step=0.01,
     )
     iterations: int = parameter(
-        200,
+        1000,
         "Most iterations",
         "The contour stops sooner once no point moves.",
-        limits=(1, 500),
+        limits=(1, 2000),
         step=1,
     )

@@ -16,7 +16,7 @@ import numpy as np
 from cartcore.io.sources.atomic import write_file
 from cartcore.measure.change import MEASURES, measure_change
 from cartcore.measure.repeatability import FIGURES_FILE
-from cartcore.methods.registry import METHODS
+from cartcore.methods.registry import METHODS, Preset
 from cartcore.simulate.knee import simulate_knee
 from cartcore.study import Study
 
@@ -44,7 +44,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--knees", type=int, default=12)
     parser.add_argument("--first-seed", type=int, default=1900)
-    parser.add_argument("--methods", default=",".join(METHODS))
+    parser.add_argument("--methods", default=",".join(Preset.IMPROVED.applied_to(METHODS)))
     options = parser.parse_args()
 
     changes = defaultdict(list)

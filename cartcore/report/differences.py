@@ -15,6 +15,10 @@ from cartcore.segmentation import Provenance
 _THICKNESS = "thickness_total_mm"
 
 
+def _shown(plate: str) -> str:
+    return plate.capitalize() if plate.islower() else plate
+
+
 def difference_chart(
     results: Sequence[Morphometry], baseline: Morphometry, part: str, height: int
 ) -> go.Figure:
@@ -22,7 +26,7 @@ def difference_chart(
     plates = [
         plate
         for cartilage in baseline.layers
-        for plate in baseline.plates(cartilage)
+        for plate in (cartilage.value, *baseline.plates(cartilage))
         if part == cartilage or (part == TOTAL and plate not in SUBREGIONS)
     ]
     bars = []
@@ -40,7 +44,7 @@ def difference_chart(
         is_corrected = result.segmentation.provenance is Provenance.CORRECTED
         bars.append(
             go.Bar(
-                x=shared,
+                x=[_shown(plate) for plate in shared],
                 y=own_mm - base_mm,
                 name=style.plain(title_of(result.segmentation)),
                 marker_color=style.colour_of(result.segmentation.method),
@@ -57,7 +61,7 @@ def difference_chart(
         height=height,
         margin=style.AXES_MARGIN,
         showlegend=True,
-        xaxis={"ticks": "", "categoryarray": plates},
+        xaxis={"ticks": "", "categoryarray": list(map(_shown, plates))},
         yaxis={
             "title": f"Thickness less {style.plain(title_of(baseline.segmentation))}'s (mm)",
             "zeroline": True,

@@ -78,7 +78,7 @@ def test_the_trainers_run_on_request(study):
     app = opened("how_experiments", study)
     assert len(charts(app)) == 2
     labelled(app.slider, "Trials").set_value(1)
-    labelled(app.slider, "Most iterations").set_value(25)
+    labelled(app.slider, "Most iterations").set_value(75)
     app = ran(labelled(app.button, "Run").click())
     (table,) = (each.value for each in app.dataframe if "Least MSE" in each.value)
     assert len(table) == 7

@@ -12,7 +12,7 @@ from cartcore.simulate.knee import simulate_knee
 from cartcore.training.oai import ANATOMY_HELP, real_joint
 from cartcore.training.shapes.fit import Tracing, fit_shape_model
 
-OAI_KNEES = range(200, 220)
+OAI_KNEES = range(200, 230)
 
 
 def simulated_tracings(anatomy: Path) -> Iterator[Tracing]:

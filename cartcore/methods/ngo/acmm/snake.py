@@ -15,7 +15,7 @@ _STIFFNESS_PER_MM = 3.0
 """Makes the continuity energy, a squared length, comparable with the others, which are lengths."""
 _CLASSIFIER_REACH_MM = 0.05
 _HALVINGS = 2
-_FRICTION = 0.012
+_FRICTION = 0.004
 """Weaker forces move no point, or a contour would creep on where the classifier is unsure."""
 
 

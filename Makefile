@@ -36,5 +36,6 @@ weights: .venv/.installed-for-tests
 	mkdir -p $(WORK)
 	git show 01a78a5:cartcore/network/unet.onnx > $(WORK)/start.onnx
 	$(call TRAIN,pretrain) $(ROUND) --steps 5000 --knees 70 --start-from $(WORK)/start.onnx --out $(WORK)/first.onnx
-	$(call TRAIN,pretrain) $(ROUND) --steps 12000 --knees 120 --start-from $(WORK)/first.onnx --out $(WORK)/unet.onnx
+	$(call TRAIN,pretrain) $(ROUND) --steps 11300 --knees 120 --start-from $(WORK)/first.onnx --out $(WORK)/second.onnx
+	$(BIN)/python -m cartcore.training.blend $(WORK)/first.onnx $(WORK)/second.onnx --out $(WORK)/unet.onnx
 	$(call TRAIN,quantise) --source $(WORK)/unet.onnx --out $(WORK)/unet-int8.onnx

@@ -9,6 +9,7 @@ from cartcore.locate.model import SHIPPED_WEIGHTS, Model
 from cartcore.measure.agreement.overlap import dice
 from cartcore.segmentation import Segmentation
 from cartcore.series import Grid, Series
+from cartcore.training.blend import blend
 from cartcore.training.examples import find_examples, read_examples
 from cartcore.training.fine_tune import fine_tune
 from cartcore.training.muon import Muon
@@ -147,3 +148,12 @@ def test_pretraining_runs_from_the_public_label_maps(shared, tmp_path):
     scores, _ = Model(out.read_bytes())(np.ones((5, 32, 32), np.float32))
     assert np.isfinite(scores).all()
     assert not torch.equal(from_onnx(out).scores.weight, from_onnx(SHIPPED_WEIGHTS).scores.weight)
+
+
+def test_a_blend_lies_between_its_two_networks(tmp_path):
+    shifted = from_onnx(SHIPPED_WEIGHTS)
+    shifted.scores.bias.data += 10
+    (tmp_path / "later.onnx").write_bytes(to_onnx(shifted))
+    blend(SHIPPED_WEIGHTS, tmp_path / "later.onnx", tmp_path / "blend.onnx", later_share=0.7)
+    moved = from_onnx(tmp_path / "blend.onnx").scores.bias - from_onnx(SHIPPED_WEIGHTS).scores.bias
+    assert torch.allclose(moved, torch.tensor(7.0))

@@ -11,7 +11,7 @@ from cartcore.ui.widgets.departures import show_departures
 from cartcore.ui.widgets.flags import flagged_slices, show_flags
 from cartcore.ui.widgets.references import upload_reference
 
-state.set_up_page("Compare", "Click a point in a chart to see its slice.")
+heading = state.set_up_page("Compare", "Click a point in a chart to see its slice.")
 study = state.require_study()
 notices = st.container()
 
@@ -20,10 +20,8 @@ with (
     st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"),
 ):
     methods = choices.method_picker(study)
-    with st.container(horizontal=True, width="content", gap="xsmall"):
-        baseline_place = st.empty()
-        with st.popover("Reference", icon=":material/upload:"):
-            upload_reference(study)
+    with st.popover("Reference", icon=":material/upload:"):
+        upload_reference(study)
 with notices:
     choices.show_refusals(study)
     show_departures(study)
@@ -33,7 +31,7 @@ names = comparison.result_names(study)
 if not names:
     st.info("Pick one or more methods.")
     st.stop()
-with baseline_place:
+with heading:
     baseline = comparison.choose_baseline(study, names)
 
 flags = study.flags()

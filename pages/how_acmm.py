@@ -22,7 +22,8 @@ explaining.show_steps(
         "Start.": "The contour begins on BSSM's outline or on a drawing.",
         "Move.": "Each point steps to the neighbour of least energy: continuity, balloon and "
         "NNCM's classifier.",
-        "Stop.": "The balloon fades at an edge, and the snake ends when no point moves.",
+        "Stop.": "The balloon turns round at the classifier's border, and the snake ends "
+        "when no point moves.",
     }
 )
 study = state.require_study()

@@ -17,7 +17,7 @@ study = state.current_study()
 own_file = study.shape_model if study else None
 with refusals(stop=True):
     model = load_shape_model(own_file)
-source = "of your outlines" if own_file else "simulated outlines"
+source = "of your outlines" if own_file else "outlines from public label maps"
 explaining.show_steps(
     {
         "Place landmarks.": f"Each of {model.outline_count:,} {source} gets 32, where the whole "

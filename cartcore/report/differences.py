@@ -28,6 +28,7 @@ def difference_chart(
         for cartilage in baseline.layers
         for plate in (cartilage.value, *baseline.plates(cartilage))
         if part == cartilage or (part == TOTAL and plate not in SUBREGIONS)
+        if plate != "P"  # the whole patellar cartilage again
     ]
     bars = []
     for result in results:
@@ -51,11 +52,16 @@ def difference_chart(
                 marker_pattern_shape="/" if is_corrected else "",
                 text=[f"{each:+z.0f} %".replace("-", "−") for each in percents],
                 textposition="outside",
+                textangle=-90 if len(results) > 2 else 0,
+                textfont_size=11,
+                constraintext="none",
                 cliponaxis=False,
                 hovertext=[PLATE_NAMES[plate] for plate in shared],
                 hovertemplate="%{hovertext}: %{y:+.2f} mm, %{text}",
             )
         )
+    shown_mm = np.concatenate([[0], *(bar.y for bar in bars)])
+    for_labels_mm = 0.25 * np.ptp(shown_mm) + 0.01
     return style.figure(
         *bars,
         height=height,
@@ -63,7 +69,8 @@ def difference_chart(
         showlegend=True,
         xaxis={"ticks": "", "categoryarray": list(map(_shown, plates))},
         yaxis={
-            "title": f"Thickness less {style.plain(title_of(baseline.segmentation))}'s (mm)",
+            "title": "Thickness difference (mm)",
+            "range": [shown_mm.min() - for_labels_mm, shown_mm.max() + for_labels_mm],
             "zeroline": True,
             "zerolinecolor": style.MUTED_INK,
         },

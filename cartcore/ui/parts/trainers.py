@@ -16,7 +16,7 @@ _GOALS = (0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0001)
 def show_trainers() -> None:
     places = st.columns(4, gap="large", vertical_alignment="center")
     trials = places[0].slider("Trials", 1, 30, 3, help="The thesis made 30.")
-    goal = places[1].select_slider("Goal (mean squared error)", _GOALS, 0.005)
+    goal = places[1].select_slider("Goal (mean squared error)", _GOALS, 0.02)
     iterations = places[2].slider("Most iterations", 25, MOST_ITERATIONS, 200, 25)
     latest: list[Any] = st.session_state.setdefault("trials", [])
     running = st.empty()

@@ -27,8 +27,8 @@ from cartcore.ui.visit import current_visit
 _QUIET_SECONDS = 0.2  # a bar for anything quicker would only flicker, and delay the result
 
 
-def set_up_page(title: str, summary: str = "", *, about_open_knee: bool = True) -> None:
-    """The first call of every page."""
+def set_up_page(title: str, summary: str = "", *, about_open_knee: bool = True) -> DeltaGenerator:
+    """The first call of every page. It returns the heading's row, which has room for a control."""
     if "navigation_shown" not in st.session_state:
         # A link to a page of a freshly started server skips app.py, until there is navigation.
         show_navigation()
@@ -36,7 +36,7 @@ def set_up_page(title: str, summary: str = "", *, about_open_knee: bool = True) 
     st.set_page_config(page_title=f"{title} · CartCore")
     open_mailbox()
     study = current_study()
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with (heading := st.container(horizontal=True, vertical_alignment="center")):
         st.title(title, anchor=False, width="content")
         st.caption(summary)
         if study and about_open_knee and study.series.simulated:
@@ -44,6 +44,7 @@ def set_up_page(title: str, summary: str = "", *, about_open_knee: bool = True) 
     if study:
         name, size = study.series.description, " × ".join(map(str, study.series.grid.shape))
         st.sidebar.caption(f"**Open:** {plain(name or 'unnamed series')}  \n{size}")
+    return heading
 
 
 def current_study() -> Study | None:

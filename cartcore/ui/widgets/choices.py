@@ -48,7 +48,7 @@ def method_picker(study: Study) -> list[str]:
     add_default_methods(study)
     chosen = [name for name in METHODS if name in study.methods]
     families, preset = list(Preset.IMPROVED.applied_to(chosen)), Preset.of(chosen)
-    row = st.container(horizontal=True, vertical_alignment="center", width="content")
+    row = st.container(horizontal=True, vertical_alignment="center", width="content", gap="xsmall")
     row.pills(
         "Methods",
         Preset.IMPROVED.applied_to(METHODS),

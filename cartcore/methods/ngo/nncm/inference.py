@@ -60,6 +60,8 @@ def probabilities_of(
 
 def _smooth_outputs(scene: Scene, weights: Floats) -> Profiles:
     region = region_of(scene)
+    if not len(region):
+        return strips_of(scene).profiles
     # Neighbouring patches overlap so much that every second column is enough.
     is_even = region.place_in_strip % 2 == 0
     even, odd = np.flatnonzero(is_even), np.flatnonzero(~is_even)

@@ -59,7 +59,6 @@ VARIANTS = [
     Variant("nncm", "as shipped"),
     Variant("nncm", "in boxes", region="box"),
     Variant("nncm", "output not smoothed", replaced={"ngo.nncm.inference._SMOOTHING_MM": 0}),
-    Variant("nncm", "borders not drawn to edges", replaced={"ngo.nncm.inference._GUIDED_SAMPLES": 1}),
     Variant("acmm", "as shipped"),
     Variant("acmm", "in boxes", region="box"),
     Variant("acmm", "closed contours", {"contour": "closed"}),

@@ -1,10 +1,8 @@
 """Running a trained network along the columns of the search region."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
-from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 from cartcore.anatomy.regions.search import Indices, SearchRegion
@@ -24,7 +22,6 @@ _SMOOTHING_MM = 0.8
 _BLOCK_COLUMNS = 2048
 """As many patches as stay in the processor's cache."""
 _CLEARLY_OUTSIDE = 0.04
-_GUIDED_SAMPLES, _FAINTEST_EDGE = 5, 0.1
 
 
 def classifier_of(
@@ -68,17 +65,7 @@ def _smooth_outputs(scene: Scene, weights: Floats) -> Profiles:
     outputs = classify(region, StripPatches(strips_of(scene)), weights, even)
     after = region.along(1)[odd]
     outputs[odd] = (outputs[odd - 1] + outputs[after - (after == odd)]) / 2
-    outputs = smooth_across(region, smooth_along(region, outputs, _SMOOTHING_MM), _SMOOTHING_MM)
-    return _sharpened(outputs, smooth_along(region, strips_of(scene).profiles, _SMOOTHING_MM))
-
-
-def _sharpened(outputs: Profiles, image: Profiles) -> Profiles:
-    """A guided filter (He et al. 2010) in depth: it draws a border towards an edge close by."""
-    mean = partial(ndimage.uniform_filter1d, size=_GUIDED_SAMPLES)
-    mean_image, mean_output = mean(image), mean(outputs)
-    variance = mean(image * image) - mean_image * mean_image
-    gain = (mean(image * outputs) - mean_image * mean_output) / (variance + _FAINTEST_EDGE**2)
-    return np.clip(mean(gain) * image + mean(mean_output - gain * mean_image), 0, 1)
+    return smooth_across(region, smooth_along(region, outputs, _SMOOTHING_MM), _SMOOTHING_MM)
 
 
 def classify(region: SearchRegion, patches: Patches, weights: Floats, columns: Indices) -> Profiles:

@@ -127,9 +127,8 @@ def cohort_round(tab: Tab) -> Iterator[Timing]:
 def one_round(tab: Tab, scan: Path) -> Iterator[Timing]:
     tab.open().main.locator("img").wait_for()
     sample = tab.button("Open the sample knee")
-    yield "Sample, from the button to three overlays", 5, timed(tab, sample.click, outlines(3))
+    yield "Sample, from the button to four overlays", 5, timed(tab, sample.click, outlines(4))
 
-    timed(tab, tab.button("recommended").click, outlines(4))
     tab.wait_in_viewer("viewer.scan.nextMissing() === null")
     index = tab.ask_viewer("viewer.scan.slice")
     slices = tab.ask_viewer(_SCROLL)

@@ -36,4 +36,4 @@ class SquarePatches:
         rows = (region.slice_indices[columns, None] * height + around[..., 0]) * width
         flat = (rows[:, :, None] + around[:, None, :, 1]).reshape(len(columns), PATCH_SIDE**2)
         greys = np.minimum(thesis_greys(self._strips, self._voxels.take(flat)), 255)
-        return greys / np.float32(CARTILAGE_GREY)
+        return np.asarray(greys / CARTILAGE_GREY, dtype=np.float32)

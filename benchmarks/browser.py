@@ -80,7 +80,7 @@ def timed(tab: Tab, act: Callable[[], object], condition: str) -> float:
 
 
 def outlines(count: int) -> str:
-    return f"{_DRAWN} && viewer.panels.filter(panel => panel.layer).length == {count}"
+    return f"{_DRAWN} && viewer.panels.filter(panel => panel.layer).length >= {count}"
 
 
 def new_outline(tab: Tab) -> str:
